@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.25)
+
+# The kernels are tuned with Clang, which is also what phones build with. CC overrides this.
+if(NOT DEFINED CMAKE_C_COMPILER AND NOT DEFINED ENV{CC})
+  find_program(CMAKE_C_COMPILER NAMES clang-19 clang cc)
+endif()
+
+project(palmtune VERSION 0.1.0 LANGUAGES C)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2)
+add_compile_definitions(_GNU_SOURCE PT_VERSION="${PROJECT_VERSION}")
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET jansson libpcre2-8 libxxhash sqlite3)
+
+add_library(palmtune_library STATIC)
+set_target_properties(palmtune_library PROPERTIES OUTPUT_NAME palmtune)
+target_include_directories(palmtune_library PUBLIC src)
+target_link_libraries(palmtune_library PUBLIC PkgConfig::DEPENDENCIES Threads::Threads m)
+
+# Each folder uses only those before it.
+foreach(folder base device gguf text kernels engine store tune cli)
+  add_subdirectory(src/${folder})
+endforeach()
+
+include(CTest)
+if(BUILD_TESTING)
+  add_subdirectory(tests/unit)
+endif()

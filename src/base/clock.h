@@ -1,0 +1,4 @@
+#pragma once
+
+// Seconds on a monotonic clock.
+double pt_now(void);

@@ -1,0 +1,133 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+bool pt_path_format(pt_path *path, pt_error *error, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(path->text, sizeof path->text, format, arguments);
+    va_end(arguments);
+    if (length < 0 || (size_t)length >= sizeof path->text)
+        return PT_FAIL(error, "the path %.80s... is longer than %d bytes", path->text, PATH_MAX);
+    return true;
+}
+
+bool pt_make_folders(const char *path, pt_error *error) {
+    pt_path folder;
+    if (!pt_path_format(&folder, error, "%s/", path))
+        return false;
+    for (char *slash = strchr(folder.text + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(folder.text, 0700) != 0 && errno != EEXIST)
+            return PT_FAIL_ERRNO(error, "cannot create the folder %s", folder.text);
+        *slash = '/';
+    }
+    return true;
+}
+
+static bool map_descriptor(pt_mapping *mapping, int descriptor, const char *path, pt_error *error) {
+    if (fstat(descriptor, &mapping->status) != 0)
+        return PT_FAIL_ERRNO(error, "cannot read %s", path);
+    if (!S_ISREG(mapping->status.st_mode))
+        return PT_FAIL(error, "%s is %s", path,
+                       S_ISDIR(mapping->status.st_mode) ? "a folder, not a file"
+                                                        : "not a regular file");
+    size_t size = (size_t)mapping->status.st_size;
+    void *data = size ? mmap(NULL, size, PROT_READ, MAP_SHARED, descriptor, 0) : NULL;
+    if (data == MAP_FAILED)
+        return PT_FAIL_ERRNO(error, "cannot map %s", path);
+    mapping->data = data;
+    mapping->size = size;
+    return true;
+}
+
+bool pt_map_file(pt_mapping *mapping, const char *path, pt_error *error) {
+    *mapping = (pt_mapping){0};
+    // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        return PT_FAIL_ERRNO(error, "cannot open %s", path);
+    bool mapped = map_descriptor(mapping, descriptor, path, error);
+    close(descriptor);
+    return mapped;
+}
+
+void pt_unmap_file(pt_mapping *mapping) {
+    if (mapping->data)
+        munmap((void *)mapping->data, mapping->size);
+    *mapping = (pt_mapping){0};
+}
+
+static bool read_stream(FILE *stream, const char *path, size_t limit, char **text, size_t *size,
+                        pt_error *error) {
+    for (size_t capacity = 4096;; capacity *= 2) {
+        char *larger = realloc(*text, capacity + 1);
+        if (!larger)
+            return PT_FAIL(error, "out of memory reading %s", path);
+        *text = larger;
+        *size += fread(*text + *size, 1, capacity - *size, stream);
+        (*text)[*size] = '\0';
+        if (ferror(stream))
+            return PT_FAIL_ERRNO(error, "cannot read %s", path);
+        if (*size > limit)
+            return PT_FAIL(error, "%s is larger than the limit of %zu bytes", path, limit);
+        if (feof(stream))
+            return true;
+    }
+}
+
+char *pt_read_file(const char *path, size_t limit, size_t *size, pt_error *error) {
+    FILE *stream = fopen(path, "rbe");
+    if (!stream) {
+        pt_error_set_errno(error, "cannot open %s", path);
+        return NULL;
+    }
+    char *text = NULL;
+    *size = 0;
+    if (!read_stream(stream, path, limit, &text, size, error)) {
+        free(text);
+        text = NULL;
+    }
+    fclose(stream);
+    return text;
+}
+
+bool pt_new_file_open(pt_new_file *file, const char *path, pt_error *error) {
+    file->stream = NULL;
+    if (!pt_path_format(&file->path, error, "%s", path) ||
+        !pt_path_format(&file->draft, error, "%s.%d.part", path, (int)getpid()))
+        return false;
+    file->stream = fopen(file->draft.text, "wbe");
+    return file->stream || PT_FAIL_ERRNO(error, "cannot create %s", path);
+}
+
+bool pt_new_file_write(pt_new_file *file, const void *data, size_t size, pt_error *error) {
+    return fwrite(data, 1, size, file->stream) == size ||
+           PT_FAIL_ERRNO(error, "cannot write %s", file->path.text);
+}
+
+bool pt_new_file_commit(pt_new_file *file, pt_error *error) {
+    if (fflush(file->stream) != 0 || fsync(fileno(file->stream)) != 0 ||
+        rename(file->draft.text, file->path.text) != 0) {
+        pt_error_set_errno(error, "cannot write %s", file->path.text);
+        pt_new_file_discard(file);
+        return false;
+    }
+    fclose(file->stream);
+    file->stream = NULL;
+    return true;
+}
+
+void pt_new_file_discard(pt_new_file *file) {
+    if (!file->stream)
+        return;
+    fclose(file->stream);
+    unlink(file->draft.text);
+    file->stream = NULL;
+}

@@ -1,0 +1,47 @@
+// Reading files by mapping them, and writing them atomically.
+#pragma once
+
+#include <limits.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+
+typedef struct pt_path {
+    char text[PATH_MAX];
+} pt_path;
+
+PT_PRINTF(3) bool pt_path_format(pt_path *path, pt_error *error, const char *format, ...);
+
+// Like mkdir -p; new folders are private to the user.
+bool pt_make_folders(const char *path, pt_error *error);
+
+typedef struct pt_mapping {
+    const uint8_t *data; // NULL for an empty file.
+    size_t size;
+    struct stat status;
+} pt_mapping;
+
+// Maps a regular file, read-only.
+bool pt_map_file(pt_mapping *mapping, const char *path, pt_error *error);
+void pt_unmap_file(pt_mapping *mapping);
+
+// Reads anything readable, pipes and /proc included. The result ends in an extra NUL; free it.
+char *pt_read_file(const char *path, size_t limit, size_t *size, pt_error *error);
+
+// A file that appears at its path whole or not at all.
+typedef struct pt_new_file {
+    FILE *stream;
+    pt_path path;
+    pt_path draft; // The path followed by ".PID.part".
+} pt_new_file;
+
+bool pt_new_file_open(pt_new_file *file, const char *path, pt_error *error);
+bool pt_new_file_write(pt_new_file *file, const void *data, size_t size, pt_error *error);
+
+// Syncs the file and moves it into place. On failure the draft is removed.
+bool pt_new_file_commit(pt_new_file *file, pt_error *error);
+
+// Removes the draft. Does nothing after a commit or a failed open.
+void pt_new_file_discard(pt_new_file *file);

@@ -1,0 +1,21 @@
+// Bytes that someone else owns, with no NUL after them.
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+
+typedef struct pt_span {
+    const char *data;
+    size_t size;
+} pt_span;
+
+static inline pt_span pt_span_of(const char *text) {
+    return (pt_span){text, strlen(text)};
+}
+
+static inline bool pt_span_is(pt_span span, const char *text) {
+    return span.size == strlen(text) && (span.size == 0 || memcmp(span.data, text, span.size) == 0);
+}
+
+// The arguments for "%.*s" in a message, cut to a readable length.
+#define PT_SPAN_ARGUMENTS(span) (int)((span).size < 80 ? (span).size : 80), (span).data

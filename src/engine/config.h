@@ -1,0 +1,28 @@
+// How an engine runs a model: the settings that tuning chooses between.
+#pragma once
+
+#include "device/cpu_set.h"
+#include "kernels/tiers.h"
+
+enum { PT_MAX_THREADS = 256, PT_MAX_BATCH = 4096, PT_DEFAULT_BATCH = 512 };
+
+typedef enum pt_kv_type { PT_KV_F16, PT_KV_Q8, PT_KV_TYPE_COUNT } pt_kv_type;
+
+// "f16" or "q8_0", as llama.cpp's -ctk spells them.
+const char *pt_kv_type_name(pt_kv_type type);
+bool pt_kv_type_parse(const char *name, pt_kv_type *type, pt_error *error);
+
+// The threads of one phase, and the cores that they share.
+typedef struct pt_team {
+    pt_cpu_set cpus; // Empty for any allowed core.
+    size_t threads;
+} pt_team;
+
+typedef struct pt_config {
+    pt_tier tier;
+    pt_team prefill;
+    pt_team decode;
+    pt_kv_type kv_type;
+    size_t context; // Tokens; 0 for the model's trained length, up to 4096.
+    size_t batch;   // The most tokens that one pass reads.
+} pt_config;

@@ -1,0 +1,107 @@
+// What everything above an engine may ask of it. An engine holds one model and the state of one
+// text, and is used by one thread at a time.
+#pragma once
+
+#include "base/progress.h"
+#include "base/span.h"
+#include "engine/config.h"
+#include "engine/sampling.h"
+#include "text/tokens.h"
+
+typedef struct pt_engine pt_engine;
+
+typedef struct pt_engine_info {
+    const char *architecture;
+    size_t vocabulary;
+    size_t trained_context;
+    size_t context; // The one in force.
+    uint64_t parameters;
+    uint64_t weight_bytes;       // Of all the file's tensors.
+    uint64_t decode_bytes;       // Of the file's tensors that each decoded token reads.
+    uint64_t kv_bytes_per_token; // With an f16 cache.
+    uint64_t prefill_products;   // Multiply-adds in the layers' matrices, for one token.
+    bool cores_refused;          // The system did not grant a core set that the config asks for.
+} pt_engine_info;
+
+// Opens the GGUF file at `path` on our own kernels. Packed weights are kept in `cache_folder`, or
+// only in memory when that is NULL or has no room.
+pt_engine *pt_native_engine_open(const char *path, const pt_config *config,
+                                 const char *cache_folder, const pt_progress *progress,
+                                 pt_error *error);
+void pt_engine_close(pt_engine *engine);
+
+const pt_engine_info *pt_engine_describe(const pt_engine *engine);
+
+// Changes the settings without loading the weights again, and forgets the text. After a failure
+// the old settings still hold.
+bool pt_engine_configure(pt_engine *engine, const pt_config *config, pt_error *error);
+
+bool pt_engine_tokenize(pt_engine *engine, pt_span text, pt_encode_options options,
+                        pt_tokens *tokens, pt_error *error);
+
+typedef struct pt_generation {
+    pt_tokens prompt; // What it shares with the engine's last text is not read again.
+    size_t max_tokens;
+    pt_sampling sampling;
+    // Gets each token but the one that ends the text; false stops. A piece may split a character.
+    bool (*on_token)(void *context, pt_token token, pt_span piece);
+    void *context;
+} pt_generation;
+
+typedef enum pt_finish {
+    PT_FINISH_END_OF_TEXT,
+    PT_FINISH_MAX_TOKENS,
+    PT_FINISH_CONTEXT_FULL,
+    PT_FINISH_STOPPED,
+} pt_finish;
+
+typedef struct pt_generation_report {
+    pt_finish finish;
+    size_t reused_tokens; // Of the prompt.
+    size_t generated_tokens;
+    size_t decode_passes; // The first token comes from the prefill, without one.
+    double prefill_seconds;
+    double decode_seconds;
+} pt_generation_report;
+
+bool pt_engine_generate(pt_engine *engine, const pt_generation *generation,
+                        const pt_progress *progress, pt_generation_report *report, pt_error *error);
+
+typedef struct pt_scoring {
+    pt_tokens text; // Read from an empty state, a batch at a time.
+    size_t first;   // The first position whose logits are wanted.
+    // Gets the logits for the token after `position`, in order, one for each vocabulary entry.
+    void (*on_logits)(void *context, size_t position, const float *logits);
+    void *context;
+} pt_scoring;
+
+bool pt_engine_score(pt_engine *engine, const pt_scoring *scoring, const pt_progress *progress,
+                     pt_error *error);
+
+// One timed run on seeded tokens, as llama-bench does it: with `depth` tokens already read, read
+// `prefill` more in batches, then `decode` more one at a time, with logits but no sampling.
+typedef struct pt_trial {
+    size_t depth; // Not timed, and kept from one trial to the next.
+    size_t prefill;
+    size_t decode;
+    bool all_logits; // For every prefill token, as speculation needs, not only the last.
+} pt_trial;
+
+typedef struct pt_trial_times {
+    double prefill_seconds;
+    double decode_seconds;
+} pt_trial_times;
+
+bool pt_engine_measure(pt_engine *engine, const pt_trial *trial, const pt_progress *progress,
+                       pt_trial_times *times, pt_error *error);
+
+// A checkpoint of the text read so far. Its holder frees it with free(data).
+typedef struct pt_state {
+    uint8_t *data;
+    size_t size;
+} pt_state;
+
+bool pt_engine_save_state(pt_engine *engine, pt_state *state, pt_error *error);
+
+// Refuses a state that is damaged, or from another model or cache layout, and then changes nothing.
+bool pt_engine_restore_state(pt_engine *engine, const pt_state *state, pt_error *error);

@@ -1,0 +1,26 @@
+// How the next token is chosen. The names and their order of effect are llama.cpp's: penalties,
+// top-k, top-p, min-p, then temperature.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct pt_sampling {
+    float temperature; // 0 always takes the likeliest token.
+    size_t top_k;      // 0 for no limit.
+    float top_p;
+    float min_p;
+    size_t penalty_window; // How many of the last tokens the penalties count.
+    float repeat_penalty;
+    float frequency_penalty;
+    float presence_penalty;
+    uint64_t seed;
+} pt_sampling;
+
+#define PT_DEFAULT_SAMPLING                                                                        \
+    ((pt_sampling){.temperature = 0.8F,                                                            \
+                   .top_k = 40,                                                                    \
+                   .top_p = 0.95F,                                                                 \
+                   .min_p = 0.05F,                                                                 \
+                   .penalty_window = 64,                                                           \
+                   .repeat_penalty = 1})

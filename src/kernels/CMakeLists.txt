@@ -1,0 +1,1 @@
+target_sources(palmtune_library PRIVATE tiers.c)

@@ -1,0 +1,23 @@
+// Text to tokens and back, with the vocabulary of a GGUF file.
+#pragma once
+
+#include "gguf/reader.h"
+#include "text/tokens.h"
+
+typedef struct pt_tokenizer pt_tokenizer;
+
+// `file` must outlive the tokenizer.
+pt_tokenizer *pt_tokenizer_open(const pt_gguf *file, pt_error *error);
+void pt_tokenizer_close(pt_tokenizer *tokenizer);
+
+size_t pt_tokenizer_size(const pt_tokenizer *tokenizer);
+
+bool pt_tokenizer_encode(const pt_tokenizer *tokenizer, pt_span text, pt_encode_options options,
+                         pt_tokens *tokens, pt_error *error);
+
+// The bytes that a token adds to a text, which may be part of a character. Empty for a control
+// token. They last as long as the tokenizer.
+pt_span pt_tokenizer_piece(const pt_tokenizer *tokenizer, pt_token token);
+
+// Whether the token ends a text or a turn.
+bool pt_tokenizer_is_end(const pt_tokenizer *tokenizer, pt_token token);
