@@ -22,7 +22,12 @@ typedef enum pt_tensor_type {
     PT_TYPE_BF16 = 30,
 } pt_tensor_type;
 
+// Whether a type number from a file is one of the above.
+bool pt_type_is_supported(uint32_t number);
+
+// Also names the GGUF types that are not supported; NULL for a number that has no name.
 const char *pt_type_name(pt_tensor_type type);
+
 size_t pt_type_block_values(pt_tensor_type type);
 
 // The bytes of `count` values, a multiple of the type's block.
