@@ -23,11 +23,17 @@ target_include_directories(palmtune_library PUBLIC src)
 target_link_libraries(palmtune_library PUBLIC PkgConfig::DEPENDENCIES Threads::Threads m)
 
 # Each folder uses only those before it.
-foreach(folder base device gguf text kernels engine store tune cli)
-  add_subdirectory(src/${folder})
-endforeach()
+block()
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  foreach(folder base device gguf text kernels engine store tune cli)
+    add_subdirectory(src/${folder})
+  endforeach()
+endblock()
 
-include(CTest)
-if(BUILD_TESTING)
+# The program builds without cmocka. The test presets fail when they find no tests.
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(CMOCKA_FOUND)
+  enable_testing()
+  include(cmake/unit_test.cmake)
   add_subdirectory(tests/unit)
 endif()

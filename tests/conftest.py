@@ -1,0 +1,64 @@
+"""The fixtures that every suite shares. docs/development.md lists them."""
+
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+
+from support import real_models
+from support.places import unpacked_by
+from support.program import EMULATED_TIERS, NATIVE_TIERS, Program, Target, missing_flags
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--full", action="store_true", help="also run the tests marked `full`")
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if not config.getoption("--full"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
+        items[:] = [i for i in items if not i.get_closest_marker("full")]
+
+
+@pytest.fixture
+def palmtune(tmp_path: Path) -> Program:
+    """Call it with arguments to run the program. Each test has its own `palmtune.home`."""
+    return Program(home=tmp_path / "palmtune-home")
+
+
+@pytest.fixture(params=[*NATIVE_TIERS, *EMULATED_TIERS])
+def target(request: pytest.FixtureRequest, palmtune: Program) -> Target:
+    """Repeats a test for each kernel tier."""
+    tier = request.param
+    if missing := missing_flags(tier):
+        pytest.skip(f"this processor lacks {', '.join(sorted(missing))}")
+    return Target(tier, Program(palmtune.home, core=EMULATED_TIERS.get(tier)))
+
+
+@pytest.fixture(scope="session")
+def llama_cpp() -> Path:
+    """The folder of llama.cpp's programs."""
+    return unpacked_by("llama-cpp")
+
+
+@pytest.fixture(scope="session")
+def corpus() -> Path:
+    """Third-party samples that are not part of the repository."""
+    folder = os.environ.get("PALMTUNE_CORPUS")
+    if not folder:
+        pytest.skip("PALMTUNE_CORPUS is not set")
+    return Path(folder).resolve(strict=True)
+
+
+@pytest.fixture(scope="session")
+def hf_model() -> Callable[[str], Path]:
+    """`hf_model("135M")` is a trained model's Hugging Face folder."""
+    return real_models.download
+
+
+@pytest.fixture(scope="session")
+def real_gguf(tmp_path_factory: pytest.TempPathFactory) -> Callable[[str, str], Path]:
+    """`real_gguf("135M", "Q4_K_M")` is a trained model's GGUF file."""
+    return functools.partial(real_models.gguf, folder=tmp_path_factory.mktemp("gguf"))
