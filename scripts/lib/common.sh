@@ -39,3 +39,11 @@ cached() (
 digest() {
     sha256sum | cut -c1-12
 }
+
+# quietly COMMAND...: shows the command's output, on standard error, only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1 </dev/null) && return
+    echo "$output" >&2
+    return 1
+}

@@ -17,9 +17,8 @@ def cache_folder() -> Path:
 def built_program(preset: str) -> Path:
     program = CHECKOUT / "build" / preset / "palmtune"
     if not program.exists():
-        raise FileNotFoundError(
-            f"{program} is missing: run `cmake --preset {preset} && cmake --build --preset {preset}`"
-        )
+        build = f"cmake --preset {preset} && cmake --build --preset {preset}"
+        raise FileNotFoundError(f"{program} is missing: run `{build}`")
     return program
 
 

@@ -20,7 +20,13 @@ def download(size: str) -> Path:
     folder = snapshot_download(
         f"HuggingFaceTB/SmolLM2-{size.upper()}-Instruct",
         cache_dir=cache_folder() / "huggingface",
-        allow_patterns=["*config.json", "*token*.json", "vocab.json", "merges.txt", "*.safetensors"],
+        allow_patterns=[
+            "*config.json",
+            "*token*.json",
+            "vocab.json",
+            "merges.txt",
+            "*.safetensors",
+        ],
     )
     return Path(folder)
 
