@@ -1,0 +1,9 @@
+add_executable(palmtune
+  console.c
+  device.c
+  json.c
+  main.c
+  options.c
+)
+set_target_properties(palmtune PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_link_libraries(palmtune PRIVATE palmtune_library)

@@ -9,9 +9,20 @@ typedef enum pt_feature {
     PT_FEATURE_I8MM = 1 << 2,
     PT_FEATURE_AVX2 = 1 << 3,        // With FMA and F16C.
     PT_FEATURE_AVX512_VNNI = 1 << 4, // With AVX-512 F, BW, DQ and VL.
+    PT_FEATURE_FP16 = 1 << 5,        // Arm's half-precision vector arithmetic.
+    PT_FEATURE_SVE = 1 << 6,
+    PT_FEATURE_SVE2 = 1 << 7,
 } pt_feature;
+
+enum { PT_FEATURE_COUNT = 8 };
 
 typedef uint32_t pt_features; // A union of pt_feature bits.
 
 // Those of the processor that this program is running on.
 pt_features pt_features_here(void);
+
+// Those on a "Features" or "flags" line of /proc/cpuinfo.
+pt_features pt_features_listed(const char *line);
+
+// The enumerator's name in lower case, such as "dotprod".
+const char *pt_feature_name(pt_feature feature);

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/error.h"
+
 enum { PT_MAX_CPUS = 1024 };
 
 typedef struct pt_cpu_set {
@@ -20,6 +22,20 @@ static inline void pt_cpu_set_add(pt_cpu_set *set, size_t cpu) {
 }
 
 size_t pt_cpu_set_count(const pt_cpu_set *set);
+bool pt_cpu_set_contains(const pt_cpu_set *set, const pt_cpu_set *subset);
+bool pt_cpu_set_equal(const pt_cpu_set *a, const pt_cpu_set *b);
+pt_cpu_set pt_cpu_set_union(const pt_cpu_set *a, const pt_cpu_set *b);
+pt_cpu_set pt_cpu_set_intersection(const pt_cpu_set *a, const pt_cpu_set *b);
 
 // The cores that the calling thread may run on.
 pt_cpu_set pt_cpu_set_allowed(void);
+
+// A set as Linux writes it, such as "0-3,6". The empty set is the empty text.
+typedef struct pt_cpu_list {
+    char text[PT_MAX_CPUS * 4];
+} pt_cpu_list;
+
+pt_cpu_list pt_cpu_set_format(const pt_cpu_set *set);
+
+// White space may follow the list.
+bool pt_cpu_set_parse(const char *text, pt_cpu_set *set, pt_error *error);

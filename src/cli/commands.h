@@ -1,0 +1,8 @@
+// Each command is one file and one function. It describes its options in a table, hands that to
+// cli_parse, calls the library with &cli_progress, and prints. main reports its error.
+#pragma once
+
+#include "cli/console.h"
+#include "cli/options.h"
+
+bool cli_device(const cli_call *call, pt_error *error);

@@ -1,0 +1,117 @@
+#include "cli/console.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/numbers.h"
+
+static volatile sig_atomic_t caught_signal;
+
+// Tools such as timeout send a signal twice at once, which is not a user insisting.
+static void on_signal(int number) {
+    static double first_time;
+    if (!caught_signal) {
+        caught_signal = number;
+        first_time = pt_now();
+    } else if (pt_now() - first_time > 1) {
+        _exit(128 + number);
+    }
+}
+
+void cli_catch_interrupts(void) {
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    // Without SA_RESTART, so that a read that is waiting for input ends too.
+    struct sigaction action = {.sa_handler = on_signal};
+    sigfillset(&action.sa_mask);
+    for (size_t i = 0; i < PT_COUNT(signals); i++) {
+        struct sigaction inherited;
+        if (sigaction(signals[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
+            sigaction(signals[i], &action, NULL);
+    }
+}
+
+bool cli_interrupted(void) {
+    return caught_signal != 0;
+}
+
+static struct {
+    double due; // When to draw next; 0 before the first report.
+    bool on_terminal;
+    bool drawn;
+    bool hidden;
+} bar;
+
+static void draw_bar(const char *task, double fraction) {
+    static const char filled[] = "####################";
+    enum { CELLS = sizeof filled - 1 };
+    char line[160];
+    snprintf(line, sizeof line, "[%-*.*s] %3.0f%% %s", CELLS, (int)(fraction * CELLS), filled,
+             fraction * 100, task);
+    // A line that wraps could not be erased.
+    struct winsize window = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+    fprintf(stderr, "\r%.*s\033[K", (window.ws_col ? window.ws_col : 80) - 1, line);
+    bar.drawn = true;
+}
+
+static bool report(void *context, const char *task, double fraction) {
+    (void)context;
+    double now = pt_now();
+    if (bar.due == 0) {
+        bar.on_terminal = isatty(STDERR_FILENO);
+        bar.due = now + (bar.on_terminal ? 0.3 : 5);
+    }
+    if (now >= bar.due && !bar.hidden) {
+        bar.due = now + (bar.on_terminal ? 0.1 : 5);
+        if (bar.on_terminal)
+            draw_bar(task, fraction);
+        else
+            cli_note("%s: %.0f%%", task, fraction * 100);
+    }
+    return !cli_interrupted();
+}
+
+const pt_progress cli_progress = {report, NULL};
+
+void cli_progress_clear(void) {
+    if (bar.drawn)
+        fputs("\r\033[K", stderr);
+    bar.drawn = false;
+}
+
+void cli_progress_hide(void) {
+    cli_progress_clear();
+    bar.hidden = true;
+}
+
+void cli_note(const char *format, ...) {
+    pt_error line; // For its treatment of control characters.
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line.message, sizeof line.message, format, arguments);
+    va_end(arguments);
+    pt_error_set(&line, "%s", line.message);
+    cli_progress_clear();
+    fprintf(stderr, "palmtune: %s\n", line.message);
+}
+
+void cli_exit(int status) {
+    cli_progress_clear();
+    errno = EIO; // A write that failed earlier has left no cause.
+    bool written = fflush(stdout) == 0 && !ferror(stdout);
+    if (cli_interrupted()) {
+        cli_note("stopped");
+        exit(128 + caught_signal);
+    }
+    if (!written && status == CLI_SUCCESS) {
+        cli_note("cannot write to standard output: %s", strerror(errno));
+        exit(CLI_FAILURE);
+    }
+    exit(status);
+}

@@ -1,0 +1,39 @@
+#include "cli/json.h"
+
+#include "base/file.h"
+#include "cli/console.h"
+
+bool cli_print_json(json_t *value, pt_error *error) {
+    if (!value)
+        return PT_FAIL(error, "the results cannot be written as JSON");
+    cli_progress_clear();
+    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    putchar('\n');
+    json_decref(value);
+    return true;
+}
+
+json_t *cli_json_cpus(const pt_cpu_set *cpus) {
+    json_t *list = json_array();
+    for (size_t cpu = 0; cpu < PT_MAX_CPUS; cpu++)
+        if (pt_cpu_set_has(cpus, cpu))
+            json_array_append_new(list, json_integer((json_int_t)cpu));
+    return list;
+}
+
+json_t *cli_json_reals(const double *values, size_t count) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_real(values[i]));
+    return list;
+}
+
+json_t *cli_json_path(const char *path) {
+    json_t *text = json_string(path);
+    if (text)
+        return text;
+    pt_path ascii = {""};
+    for (size_t i = 0; path[i] && i + 1 < sizeof ascii.text; i++)
+        ascii.text[i] = (char)((unsigned char)path[i] < 0x80 ? path[i] : '?');
+    return json_string(ascii.text);
+}

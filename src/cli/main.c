@@ -1,0 +1,53 @@
+#include <stdio.h>
+
+#include "base/numbers.h"
+#include "cli/commands.h"
+
+static const struct {
+    const char *name;
+    bool (*run)(const cli_call *call, pt_error *error);
+    const char *summary;
+} commands[] = {
+    {"device", cli_device, "Show this device's cores, features and memory"},
+};
+
+static void print_help(FILE *stream) {
+    fputs("usage: palmtune COMMAND [ARGUMENT...]\n\n"
+          "Finds the fastest way to run a language model on this device, by measuring.\n\n",
+          stream);
+    for (size_t i = 0; i < PT_COUNT(commands); i++)
+        fprintf(stream, "  %-12s%s\n", commands[i].name, commands[i].summary);
+    fputs("\n'palmtune COMMAND --help' explains a command. 'palmtune --version' shows the "
+          "version.\n",
+          stream);
+}
+
+static int run_command(const char *name, char **arguments) {
+    for (size_t i = 0; i < PT_COUNT(commands); i++) {
+        if (strcmp(name, commands[i].name) != 0)
+            continue;
+        pt_error error = {0};
+        cli_catch_interrupts();
+        if (commands[i].run(&(cli_call){name, commands[i].summary, arguments}, &error))
+            return CLI_SUCCESS;
+        if (!cli_interrupted())
+            cli_note("%s", error.message);
+        return CLI_FAILURE;
+    }
+    cli_note("unknown command '%s' (see 'palmtune --help')", name);
+    return CLI_MISUSE;
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) {
+        print_help(stderr);
+        cli_exit(CLI_MISUSE);
+    }
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)
+        print_help(stdout);
+    else if (strcmp(argv[1], "--version") == 0)
+        puts("palmtune " PT_VERSION);
+    else
+        cli_exit(run_command(argv[1], argv + 2));
+    cli_exit(CLI_SUCCESS);
+}

@@ -1,0 +1,109 @@
+#include "device/cpu_features.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "device/topology.h"
+
+// In the order of the bits.
+static const struct {
+    const char *name;
+    const char *cpuinfo_words[5];
+} features[PT_FEATURE_COUNT] = {
+    {"neon", {"asimd"}},
+    {"dotprod", {"asimddp"}},
+    {"i8mm", {"i8mm"}},
+    {"avx2", {"avx2", "fma", "f16c"}},
+    {"avx512_vnni", {"avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512_vnni"}},
+    {"fp16", {"asimdhp"}},
+    {"sve", {"sve"}},
+    {"sve2", {"sve2"}},
+};
+
+const char *pt_feature_name(pt_feature feature) {
+    return features[__builtin_ctz(feature)].name;
+}
+
+static bool has_word(const char *line, const char *word) {
+    size_t length = strlen(word);
+    for (const char *found = strstr(line, word); found; found = strstr(found + 1, word))
+        if ((found == line || found[-1] == ' ') && (found[length] == ' ' || !found[length]))
+            return true;
+    return false;
+}
+
+pt_features pt_features_listed(const char *line) {
+    pt_features listed = (1U << PT_FEATURE_COUNT) - 1;
+    for (size_t bit = 0; bit < PT_FEATURE_COUNT; bit++)
+        for (size_t i = 0; i < PT_COUNT(features->cpuinfo_words); i++)
+            if (features[bit].cpuinfo_words[i] && !has_word(line, features[bit].cpuinfo_words[i]))
+                listed &= ~(1U << bit);
+    return listed;
+}
+
+#if defined(__aarch64__)
+
+#include <sys/auxv.h>
+
+// The bit numbers are those of the kernel's asm/hwcap.h.
+static pt_features if_reported(unsigned long word, unsigned bit, pt_feature feature) {
+    return getauxval(word) >> bit & 1 ? feature : 0;
+}
+
+pt_features pt_features_here(void) {
+    pt_features reported =
+        if_reported(AT_HWCAP, 1, PT_FEATURE_NEON) | if_reported(AT_HWCAP, 10, PT_FEATURE_FP16) |
+        if_reported(AT_HWCAP, 20, PT_FEATURE_DOTPROD) | if_reported(AT_HWCAP, 22, PT_FEATURE_SVE) |
+        if_reported(AT_HWCAP2, 1, PT_FEATURE_SVE2) | if_reported(AT_HWCAP2, 13, PT_FEATURE_I8MM);
+    pt_topology topology;
+    pt_error ignored; // Without the core types, the kernel's word stands.
+    if (pt_features_need_correcting(reported) && pt_topology_read(&topology, "", &ignored))
+        return pt_features_corrected(reported, &topology);
+    return reported;
+}
+
+#elif defined(__x86_64__)
+
+#include <cpuid.h>
+
+// The bits of XCR0 that say that the system saves these registers when it switches threads.
+enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6 };
+
+typedef struct cpuid_leaf {
+    unsigned eax, ebx, ecx, edx;
+} cpuid_leaf;
+
+static cpuid_leaf read_leaf(unsigned number) {
+    cpuid_leaf leaf = {0};
+    __get_cpuid_count(number, 0, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
+    return leaf;
+}
+
+static unsigned read_xcr0(void) {
+    unsigned low;
+    __asm__ volatile("xgetbv" : "=a"(low) : "c"(0) : "edx");
+    return low;
+}
+
+static bool has_all(unsigned bits, unsigned wanted) {
+    return (bits & wanted) == wanted;
+}
+
+pt_features pt_features_here(void) {
+    cpuid_leaf basic = read_leaf(1);
+    cpuid_leaf extended = read_leaf(7);
+    if (!has_all(basic.ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C) ||
+        !has_all(extended.ebx, bit_AVX2) || !has_all(read_xcr0(), SAVES_YMM))
+        return 0;
+    bool avx512 = has_all(extended.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL) &&
+                  has_all(extended.ecx, bit_AVX512VNNI) && has_all(read_xcr0(), SAVES_ZMM);
+    return PT_FEATURE_AVX2 | (avx512 ? PT_FEATURE_AVX512_VNNI : 0);
+}
+
+#else
+
+pt_features pt_features_here(void) {
+    return 0;
+}
+
+#endif
