@@ -1,0 +1,4 @@
+target_sources(palmtune_library PRIVATE
+  plan.c
+  setup.c
+)

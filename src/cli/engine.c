@@ -1,0 +1,67 @@
+#include "cli/engine.h"
+
+#include "cli/console.h"
+
+bool cli_tier(const cli_option *option, const char *text, pt_error *error) {
+    pt_overrides *overrides = option->target;
+    overrides->has_tier = true;
+    return pt_tier_parse(text, &overrides->tier, error);
+}
+
+bool cli_kv_type(const cli_option *option, const char *text, pt_error *error) {
+    pt_overrides *overrides = option->target;
+    pt_kv_type type;
+    if (!pt_kv_type_parse(text, &type, error))
+        return false;
+    if (overrides->has_kv_type && overrides->kv_type != type)
+        return PT_FAIL(error, "keys and values share one type, and %s is already chosen",
+                       pt_kv_type_name(overrides->kv_type));
+    overrides->has_kv_type = true;
+    overrides->kv_type = type;
+    return true;
+}
+
+bool cli_fixed(const cli_option *option, const char *text, pt_error *error) {
+    int ignored;
+    cli_option choice = {.value_name = option->value_name, .target = &ignored};
+    if (cli_choice(&choice, text, error))
+        return true;
+    pt_error_prefix(error, "%s", option->help);
+    return false;
+}
+
+pt_engine *cli_open_engine(pt_setup *setup, const char *name, const pt_overrides *overrides,
+                           pt_error *error) {
+    pt_model_file model;
+    if (!cli_find_model(&model, name, error) || !pt_setup_choose(setup, &model, overrides, error))
+        return NULL;
+    pt_engine *engine = pt_native_engine_open(model.path.text, &setup->config,
+                                              setup->folders.packed.text, &cli_progress, error);
+    cli_progress_clear();
+    if (!engine)
+        return NULL;
+    if (setup->set_aside.message[0])
+        cli_note("not using the tuned settings: %s", setup->set_aside.message);
+    if (setup->tuned)
+        cli_note("tuned: %s", cli_describe_config(&setup->config).text);
+    if (pt_engine_describe(engine)->cores_refused)
+        cli_note("the system refused to keep the threads on their cores");
+    return engine;
+}
+
+cli_description cli_describe_team(const pt_team *team) {
+    cli_description description;
+    snprintf(description.text, sizeof description.text, "%zu thread%s on core%s %.60s",
+             team->threads, team->threads == 1 ? "" : "s",
+             pt_cpu_set_count(&team->cpus) == 1 ? "" : "s", pt_cpu_set_format(&team->cpus).text);
+    return description;
+}
+
+cli_description cli_describe_config(const pt_config *config) {
+    cli_description description;
+    snprintf(description.text, sizeof description.text,
+             "%s kernels, %s cache, prefill with %.90s, decode with %.90s",
+             pt_tier_name(config->tier), pt_kv_type_name(config->kv_type),
+             cli_describe_team(&config->prefill).text, cli_describe_team(&config->decode).text);
+    return description;
+}

@@ -1,0 +1,101 @@
+#include "store/database.h"
+
+#include <unistd.h>
+
+// Step N takes the schema from version N to N + 1. A released step never changes.
+static const char *const schema_steps[PT_SCHEMA_VERSION] = {
+    "CREATE TABLE tuned ("
+    "  id INTEGER PRIMARY KEY,"
+    "  device TEXT NOT NULL,"
+    "  model TEXT NOT NULL,"
+    "  kernels TEXT NOT NULL,"
+    "  kv_type TEXT NOT NULL,"
+    "  prefill_cpus TEXT NOT NULL,"
+    "  prefill_threads INTEGER NOT NULL,"
+    "  decode_cpus TEXT NOT NULL,"
+    "  decode_threads INTEGER NOT NULL,"
+    "  batch INTEGER NOT NULL,"
+    "  program TEXT NOT NULL,"
+    "  tuned_at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP);"
+    "CREATE INDEX tuned_by_key ON tuned (device, model);"
+    "PRAGMA user_version = 1;",
+};
+
+static bool locate(pt_path *path, const char *folder, pt_error *error) {
+    return pt_path_format(path, error, "%s/palmtune.db", folder);
+}
+
+bool pt_database_exists(const char *folder) {
+    pt_path path;
+    pt_error ignored;
+    return locate(&path, folder, &ignored) && access(path.text, F_OK) == 0;
+}
+
+bool pt_database_fail(const pt_database *database, pt_error *error) {
+    return PT_FAIL(error, "cannot use %s: %s", database->path.text,
+                   sqlite3_errmsg(database->handle));
+}
+
+sqlite3_stmt *pt_database_prepare(const pt_database *database, const char *sql,
+                                  const char *const *texts, size_t count, pt_error *error) {
+    sqlite3_stmt *statement;
+    int status = sqlite3_prepare_v2(database->handle, sql, -1, &statement, NULL);
+    for (size_t i = 0; i < count && status == SQLITE_OK; i++)
+        status = sqlite3_bind_text(statement, (int)i + 1, texts[i], -1, SQLITE_STATIC);
+    if (status == SQLITE_OK)
+        return statement;
+    pt_database_fail(database, error);
+    sqlite3_finalize(statement);
+    return NULL;
+}
+
+static bool execute(const pt_database *database, const char *sql, pt_error *error) {
+    return sqlite3_exec(database->handle, sql, NULL, NULL, NULL) == SQLITE_OK ||
+           pt_database_fail(database, error);
+}
+
+static bool read_version(const pt_database *database, unsigned *version, pt_error *error) {
+    sqlite3_stmt *query = pt_database_prepare(database, "PRAGMA user_version", NULL, 0, error);
+    if (!query)
+        return false;
+    bool read = sqlite3_step(query) == SQLITE_ROW || pt_database_fail(database, error);
+    *version = (unsigned)sqlite3_column_int(query, 0);
+    sqlite3_finalize(query);
+    return read && (*version <= PT_SCHEMA_VERSION ||
+                    PT_FAIL(error,
+                            "%s is from a newer palmtune: its version is %u, and this "
+                            "program reads up to %d",
+                            database->path.text, *version, PT_SCHEMA_VERSION));
+}
+
+static bool update_schema(const pt_database *database, pt_error *error) {
+    unsigned version;
+    if (!read_version(database, &version, error))
+        return false;
+    if (version == PT_SCHEMA_VERSION)
+        return true;
+    // Another process may get there first, so the version is read again under the write lock.
+    if (!execute(database, "BEGIN IMMEDIATE", error) || !read_version(database, &version, error))
+        return false;
+    for (; version < PT_SCHEMA_VERSION; version++)
+        if (!execute(database, schema_steps[version], error))
+            return false;
+    return execute(database, "COMMIT", error);
+}
+
+bool pt_database_open(pt_database *database, const char *folder, pt_error *error) {
+    database->handle = NULL;
+    if (!locate(&database->path, folder, error) || !pt_make_folders(folder, error))
+        return false;
+    bool opened = sqlite3_open(database->path.text, &database->handle) == SQLITE_OK &&
+                  sqlite3_busy_timeout(database->handle, 5000) == SQLITE_OK;
+    if (opened ? update_schema(database, error) : pt_database_fail(database, error))
+        return true;
+    pt_database_close(database);
+    return false;
+}
+
+void pt_database_close(pt_database *database) {
+    sqlite3_close(database->handle);
+    database->handle = NULL;
+}

@@ -1,0 +1,27 @@
+// The one SQLite database, in the data folder.
+#pragma once
+
+#include <sqlite3.h>
+
+#include "base/file.h"
+
+enum { PT_SCHEMA_VERSION = 1 };
+
+typedef struct pt_database {
+    sqlite3 *handle;
+    pt_path path;
+} pt_database;
+
+// So that a command that only reads need not create it.
+bool pt_database_exists(const char *folder);
+
+// Creates the database or brings it up to date. One from a newer palmtune is refused, untouched.
+bool pt_database_open(pt_database *database, const char *folder, pt_error *error);
+void pt_database_close(pt_database *database);
+
+// Compiles `sql` with its parameters bound to `texts`, which must outlive the statement.
+sqlite3_stmt *pt_database_prepare(const pt_database *database, const char *sql,
+                                  const char *const *texts, size_t count, pt_error *error);
+
+// Reports SQLite's last error. Always false.
+bool pt_database_fail(const pt_database *database, pt_error *error);

@@ -1,0 +1,13 @@
+// Where palmtune keeps things: under PALMTUNE_HOME, else in the XDG folders.
+#pragma once
+
+#include "base/file.h"
+
+// None is created until something is written to it.
+typedef struct pt_folders {
+    pt_path data;      // What cannot be made again for free: the database.
+    pt_path stand_ins; // These two are caches, and safe to delete.
+    pt_path packed;
+} pt_folders;
+
+bool pt_folders_find(pt_folders *folders, pt_error *error);

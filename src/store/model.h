@@ -1,0 +1,16 @@
+// From what a user calls a model to its file.
+#pragma once
+
+#include "base/file.h"
+#include "base/progress.h"
+
+typedef struct pt_model_file {
+    const char *name; // As the user gave it.
+    pt_path path;
+    bool stand_in;     // Its weights are random: it times like the real model, and says nonsense.
+    char identity[33]; // A hash of its size and samples of its content; moving it changes nothing.
+} pt_model_file;
+
+// `name` is a path or "shape:NAME:QUANT", and must outlive `model`.
+bool pt_model_file_find(pt_model_file *model, const char *name, const pt_progress *progress,
+                        pt_error *error);
