@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <string.h>
+#include <strings.h>
 
 typedef struct pt_span {
     const char *data;
@@ -15,6 +16,10 @@ static inline pt_span pt_span_of(const char *text) {
 
 static inline bool pt_span_is(pt_span span, const char *text) {
     return span.size == strlen(text) && (span.size == 0 || memcmp(span.data, text, span.size) == 0);
+}
+
+static inline bool pt_span_is_any_case(pt_span span, const char *text) {
+    return span.size == strlen(text) && strncasecmp(span.data, text, span.size) == 0;
 }
 
 // The arguments for "%.*s" in a message, cut to a readable length.

@@ -1,5 +1,17 @@
 target_sources(palmtune_library PRIVATE
   metadata.c
+  model_plan.c
+  model_writer.c
+  quantize.c
   reader.c
+  stand_in/shapes.c
+  stand_in/stand_in.c
+  stand_in/vocabulary.c
   tensor_type.c
+  type_mix.c
+  writer.c
 )
+
+# A fused multiply-add would make the files that we write depend on the processor.
+set_source_files_properties(quantize.c stand_in/stand_in.c TARGET_DIRECTORY palmtune_library
+                            PROPERTIES COMPILE_OPTIONS -ffp-contract=off)

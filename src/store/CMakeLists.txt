@@ -2,5 +2,6 @@ target_sources(palmtune_library PRIVATE
   database.c
   folders.c
   model.c
+  stand_in.c
   tuned.c
 )

@@ -1,0 +1,167 @@
+#include "gguf/model_writer.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "gguf/writer.h"
+
+enum { QUANTIZATION_VERSION = 2, ROWS_PER_REPORT = 1024 };
+
+// Writes the keys that start with the architecture's name.
+typedef struct family_keys {
+    pt_gguf_writer *writer;
+    const char *architecture;
+    char name[64];
+} family_keys;
+
+static const char *name_key(family_keys *keys, const char *suffix) {
+    (void)snprintf(keys->name, sizeof keys->name, "%s.%s", keys->architecture, suffix);
+    return keys->name;
+}
+
+static void put_count(family_keys *keys, const char *suffix, uint32_t value) {
+    pt_gguf_put_u32(keys->writer, name_key(keys, suffix), value);
+}
+
+static void put_unless_zero(family_keys *keys, const char *suffix, float value) {
+    if (value != 0)
+        pt_gguf_put_float(keys->writer, name_key(keys, suffix), value);
+}
+
+static void put_rope(family_keys *keys, const pt_rope_plan *rope) {
+    put_unless_zero(keys, "rope.freq_base", rope->base);
+    bool is_yarn = rope->scaling == PT_PLAN_ROPE_YARN;
+    if (is_yarn || rope->scaling == PT_PLAN_ROPE_LINEAR) {
+        pt_gguf_put_string(keys->writer, name_key(keys, "rope.scaling.type"),
+                           pt_span_of(is_yarn ? "yarn" : "linear"));
+        put_unless_zero(keys, "rope.scaling.factor", rope->factor);
+    }
+    if (is_yarn) {
+        put_count(keys, "rope.scaling.original_context_length", rope->original_context);
+        put_unless_zero(keys, "rope.scaling.yarn_attn_factor", rope->attention_factor);
+        put_unless_zero(keys, "rope.scaling.yarn_beta_fast", rope->beta_fast);
+        put_unless_zero(keys, "rope.scaling.yarn_beta_slow", rope->beta_slow);
+    }
+}
+
+static void put_model(pt_gguf_writer *writer, const pt_model_source *source) {
+    const pt_model_plan *model = source->model;
+    family_keys keys = {.writer = writer, .architecture = model->family->architecture};
+    pt_gguf_put_string(writer, "general.architecture", pt_span_of(keys.architecture));
+    pt_gguf_put_string(writer, "general.type", pt_span_of("model"));
+    pt_gguf_put_string(writer, "general.name", pt_span_of(model->name));
+    pt_gguf_put_u32(writer, "general.file_type", source->mix->file_type);
+    pt_gguf_put_u32(writer, "general.quantization_version", QUANTIZATION_VERSION);
+    if (source->is_stand_in)
+        pt_gguf_put_bool(writer, PT_STAND_IN_KEY, true);
+    put_count(&keys, "block_count", model->layers);
+    put_count(&keys, "context_length", model->context);
+    put_count(&keys, "embedding_length", model->width);
+    put_count(&keys, "feed_forward_length", model->feed_forward);
+    put_count(&keys, "vocab_size", model->vocabulary);
+    put_count(&keys, "attention.head_count", model->heads);
+    put_count(&keys, "attention.head_count_kv", model->kv_heads);
+    put_count(&keys, "attention.key_length", model->head_size);
+    put_count(&keys, "attention.value_length", model->head_size);
+    put_unless_zero(&keys, "attention.layer_norm_rms_epsilon", model->norm_epsilon);
+    put_count(&keys, "rope.dimension_count", model->head_size);
+    put_rope(&keys, &model->rope);
+}
+
+static void put_vocabulary(pt_gguf_writer *writer, const pt_vocabulary_plan *vocabulary) {
+    static const char *const special_keys[PT_SPECIAL_COUNT] = {
+        [PT_SPECIAL_BOS] = "tokenizer.ggml.bos_token_id",
+        [PT_SPECIAL_EOS] = "tokenizer.ggml.eos_token_id",
+        [PT_SPECIAL_UNKNOWN] = "tokenizer.ggml.unknown_token_id",
+        [PT_SPECIAL_PADDING] = "tokenizer.ggml.padding_token_id",
+    };
+    pt_gguf_put_string(writer, "tokenizer.ggml.model",
+                       pt_span_of(vocabulary->scores ? "llama" : "gpt2"));
+    pt_gguf_put_string(writer, "tokenizer.ggml.pre", pt_span_of(vocabulary->pre_tokenizer));
+    pt_gguf_put_strings(writer, "tokenizer.ggml.tokens", vocabulary->tokens, vocabulary->count);
+    pt_gguf_put_i32s(writer, "tokenizer.ggml.token_type", vocabulary->roles, vocabulary->count);
+    if (vocabulary->scores)
+        pt_gguf_put_floats(writer, "tokenizer.ggml.scores", vocabulary->scores, vocabulary->count);
+    else
+        pt_gguf_put_strings(writer, "tokenizer.ggml.merges", vocabulary->merges,
+                            vocabulary->merge_count);
+    for (size_t i = 0; i < PT_SPECIAL_COUNT; i++)
+        if (vocabulary->special_ids[i] >= 0)
+            pt_gguf_put_u32(writer, special_keys[i], (uint32_t)vocabulary->special_ids[i]);
+    pt_gguf_put_bool(writer, "tokenizer.ggml.add_bos_token", vocabulary->add_bos);
+    pt_gguf_put_bool(writer, "tokenizer.ggml.add_eos_token", vocabulary->add_eos);
+    pt_gguf_put_bool(writer, "tokenizer.ggml.add_space_prefix", vocabulary->add_space_prefix);
+    if (vocabulary->chat_template.size)
+        pt_gguf_put_string(writer, "tokenizer.chat_template", vocabulary->chat_template);
+}
+
+// Llama 3 slows the rotations that take longer than its original context by `factor`, leaves the
+// quick ones alone, and blends those between.
+static void fill_rope_factors(const pt_model_plan *model, float *factors) {
+    const pt_rope_plan *rope = &model->rope;
+    for (uint32_t pair = 0; pair < model->head_size / 2; pair++) {
+        double wavelength = 2 * M_PI * pow(rope->base, 2.0 * pair / model->head_size);
+        double turns = rope->original_context / wavelength;
+        double kept = (turns - rope->low_frequency_factor) /
+                      (rope->high_frequency_factor - rope->low_frequency_factor);
+        kept = fmin(fmax(kept, 0), 1);
+        factors[pair] = (float)(1 / ((1 - kept) / rope->factor + kept));
+    }
+}
+
+typedef struct data_job {
+    const pt_model_source *source;
+    const pt_progress *progress;
+    pt_gguf_writer *writer;
+    size_t values_done;
+    size_t values;
+} data_job;
+
+static bool put_rows(data_job *job, const pt_tensor_plan *tensor, void *data, size_t size,
+                     pt_error *error) {
+    const pt_model_source *source = job->source;
+    const char *task = source->is_stand_in ? "writing the stand-in" : "converting";
+    for (size_t row = 0; row < tensor->rows; row++) {
+        double fraction = (double)job->values_done / (double)job->values;
+        if (row % ROWS_PER_REPORT == 0 && !pt_progress_report(job->progress, task, fraction, error))
+            return false;
+        if (tensor->role == PT_TENSOR_ROPE_FACTORS)
+            fill_rope_factors(source->model, data);
+        else if (!source->fill_row(source->context, tensor, row, data, error))
+            return false;
+        if (!pt_gguf_put_data(job->writer, data, size, error))
+            return false;
+        job->values_done += tensor->row_length;
+    }
+    return true;
+}
+
+static bool put_data(data_job *job, const pt_tensor_plan *tensor, pt_error *error) {
+    size_t size = pt_type_bytes(tensor->type, tensor->row_length);
+    void *data = pt_allocate(size, 1, error);
+    pt_gguf_start_data(job->writer);
+    bool written = data && put_rows(job, tensor, data, size, error);
+    free(data);
+    return written;
+}
+
+bool pt_write_model(const pt_model_source *source, const char *path, const pt_progress *progress,
+                    pt_error *error) {
+    pt_gguf_writer *writer = pt_gguf_writer_open(path, error);
+    if (!writer)
+        return false;
+    put_model(writer, source);
+    put_vocabulary(writer, source->vocabulary);
+    data_job job = {.source = source, .progress = progress, .writer = writer};
+    for (size_t i = 0; i < source->tensor_count; i++) {
+        const pt_tensor_plan *tensor = &source->tensors[i];
+        pt_gguf_put_tensor(writer, tensor->name, tensor->type, tensor->row_length, tensor->rows);
+        job.values += tensor->row_length * tensor->rows;
+    }
+    bool written = true;
+    for (size_t i = 0; written && i < source->tensor_count; i++)
+        written = put_data(&job, &source->tensors[i], error);
+    written = written && pt_gguf_writer_commit(writer, error);
+    pt_gguf_writer_close(writer);
+    return written;
+}

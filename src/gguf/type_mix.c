@@ -1,0 +1,70 @@
+#include "gguf/type_mix.h"
+
+#include "base/numbers.h"
+
+static const pt_type_mix mixes[] = {
+    {"Q4_0", 2, PT_TYPE_Q4_0},      {"Q4_1", 3, PT_TYPE_Q4_1},  {"Q5_0", 8, PT_TYPE_Q5_0},
+    {"Q5_1", 9, PT_TYPE_Q5_1},      {"Q8_0", 7, PT_TYPE_Q8_0},  {"Q4_K_M", 15, PT_TYPE_Q4_K},
+    {"Q5_K_M", 17, PT_TYPE_Q5_K},   {"Q6_K", 18, PT_TYPE_Q6_K}, {"IQ4_NL", 25, PT_TYPE_IQ4_NL},
+    {"IQ4_XS", 30, PT_TYPE_IQ4_XS}, {"F16", 1, PT_TYPE_F16},    {"BF16", 32, PT_TYPE_BF16},
+    {"F32", 0, PT_TYPE_F32},
+};
+
+const pt_type_mix *pt_type_mix_find(pt_span name, pt_error *error) {
+    for (size_t i = 0; i < PT_COUNT(mixes); i++)
+        if (pt_span_is_any_case(name, mixes[i].name))
+            return &mixes[i];
+    pt_error_set(error, "the quantization \"%.*s\" is not one of", PT_SPAN_ARGUMENTS(name));
+    for (size_t i = 0; i < PT_COUNT(mixes); i++)
+        pt_error_set(error, "%s%s %s", error->message, i ? "," : "", mixes[i].name);
+    return NULL;
+}
+
+// The first and last eighths of the layers, and every third one between them.
+static bool gets_more_bits(uint32_t layer, uint32_t layers) {
+    return layer < layers / 8 || layer >= 7 * layers / 8 || (layer - layers / 8) % 3 == 2;
+}
+
+static pt_tensor_type preferred_type(pt_tensor_type usual, const pt_model_plan *model,
+                                     const pt_tensor_plan *tensor) {
+    bool is_output = tensor->role == (model->has_output ? PT_TENSOR_OUTPUT : PT_TENSOR_EMBEDDING);
+    bool is_value = tensor->role == PT_TENSOR_VALUE;
+    bool is_down = tensor->role == PT_TENSOR_DOWN;
+    if (is_output && usual != PT_TYPE_Q8_0)
+        return PT_TYPE_Q6_K;
+    if ((usual == PT_TYPE_Q4_K || usual == PT_TYPE_Q5_K) && (is_value || is_down) &&
+        gets_more_bits(tensor->layer, model->layers))
+        return PT_TYPE_Q6_K;
+    if ((usual == PT_TYPE_IQ4_NL || usual == PT_TYPE_IQ4_XS) &&
+        ((is_value && model->heads / model->kv_heads >= 4) ||
+         (is_down && tensor->layer < model->layers / 8)))
+        return PT_TYPE_Q5_K;
+    return usual;
+}
+
+static pt_tensor_type with_smaller_blocks(pt_tensor_type type) {
+    switch (type) {
+    case PT_TYPE_Q4_K:
+        return PT_TYPE_Q5_0;
+    case PT_TYPE_Q5_K:
+        return PT_TYPE_Q5_1;
+    case PT_TYPE_Q6_K:
+        return PT_TYPE_Q8_0;
+    case PT_TYPE_IQ4_XS:
+        return PT_TYPE_IQ4_NL;
+    default:
+        return PT_TYPE_F16;
+    }
+}
+
+pt_tensor_type pt_type_mix_choose(const pt_type_mix *mix, const pt_model_plan *model,
+                                  const pt_tensor_plan *tensor) {
+    if (tensor->rows == 1)
+        return PT_TYPE_F32;
+    if (pt_type_block_values(mix->type) == 1)
+        return mix->type;
+    pt_tensor_type type = preferred_type(mix->type, model, tensor);
+    while (tensor->row_length % pt_type_block_values(type) != 0)
+        type = with_smaller_blocks(type);
+    return type;
+}
