@@ -1,0 +1,10 @@
+target_sources(palmtune_library PRIVATE
+  encode.c
+  merger.c
+  spelling.c
+  string_list.c
+  tokenizer.c
+  utf8.c
+  word_rules.c
+  words.c
+)

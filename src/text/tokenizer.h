@@ -12,12 +12,16 @@ void pt_tokenizer_close(pt_tokenizer *tokenizer);
 
 size_t pt_tokenizer_size(const pt_tokenizer *tokenizer);
 
+// Takes any bytes, up to PT_MAX_TEXT_BYTES. One that the vocabulary cannot write is an error.
 bool pt_tokenizer_encode(const pt_tokenizer *tokenizer, pt_span text, pt_encode_options options,
                          pt_tokens *tokens, pt_error *error);
 
 // The bytes that a token adds to a text, which may be part of a character. Empty for a control
 // token. They last as long as the tokenizer.
 pt_span pt_tokenizer_piece(const pt_tokenizer *tokenizer, pt_token token);
+
+// The same, but a control token shows its name.
+pt_span pt_tokenizer_label(const pt_tokenizer *tokenizer, pt_token token);
 
 // Whether the token ends a text or a turn.
 bool pt_tokenizer_is_end(const pt_tokenizer *tokenizer, pt_token token);

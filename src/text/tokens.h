@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum { PT_MAX_TEXT_BYTES = 64 << 20 };
+
 typedef int32_t pt_token;
 
 // A list that its holder frees with free(items).

@@ -1,0 +1,213 @@
+// Text to tokens: special tokens are found first, what lies between them is cut into words, and
+// each word is spelled as the vocabulary spells it and merged.
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "text/merger.h"
+#include "text/vocabulary.h"
+
+typedef struct encoding {
+    const pt_tokenizer *tokenizer;
+    pt_tokens tokens;
+    size_t token_capacity;
+    pt_merger merger;
+    char *spelled; // The word in hand,
+    char *key;     // and room for any merge within it.
+    size_t word_capacity;
+} encoding;
+
+static bool append(encoding *job, pt_token token, pt_error *error) {
+    if (job->tokens.count == job->token_capacity) {
+        pt_token *items = realloc(job->tokens.items, 2 * job->token_capacity * sizeof *items);
+        if (!items)
+            return PT_FAIL(error, "out of memory after %zu tokens", job->tokens.count);
+        job->tokens.items = items;
+        job->token_capacity *= 2;
+    }
+    job->tokens.items[job->tokens.count++] = token;
+    return true;
+}
+
+// Merging never makes a control or byte token out of the letters of its name.
+static pt_token find_plain(const pt_tokenizer *tokenizer, pt_span spelled) {
+    pt_token token = pt_string_list_find(&tokenizer->tokens, spelled);
+    if (token == PT_NOT_FOUND)
+        return token;
+    int32_t type = tokenizer->types[token];
+    return pt_token_type_is_control(type) || type == PT_TOKEN_BYTE ? PT_NOT_FOUND : token;
+}
+
+static pt_token find_byte(const pt_tokenizer *tokenizer, char byte) {
+    char name[sizeof "<0x0A>"];
+    if (tokenizer->spelling == PT_SPELLING_BYTE_LEVEL) {
+        size_t size = pt_spell(tokenizer->spelling, (pt_span){&byte, 1}, name);
+        return find_plain(tokenizer, (pt_span){name, size});
+    }
+    snprintf(name, sizeof name, "<0x%02X>", (uint8_t)byte);
+    return pt_string_list_find(&tokenizer->tokens, pt_span_of(name));
+}
+
+// A part with no token of its own is written a byte at a time.
+static bool append_part(encoding *job, pt_span part, pt_error *error) {
+    pt_token token = find_plain(job->tokenizer, part);
+    if (token != PT_NOT_FOUND)
+        return append(job, token, error);
+
+    size_t size = pt_unspell(job->tokenizer->spelling, part, job->key);
+    for (size_t i = 0; i < size; i++) {
+        token = find_byte(job->tokenizer, job->key[i]);
+        if (token == PT_NOT_FOUND)
+            return PT_FAIL(error, "the text has the byte 0x%02X, and the model has no token for it",
+                           (uint8_t)job->key[i]);
+        if (!append(job, token, error))
+            return false;
+    }
+    return true;
+}
+
+static bool merge_and_append(encoding *job, pt_span spelled, pt_pair_ranker *ranker,
+                             pt_error *error) {
+    bool ok = pt_merge(&job->merger, spelled, ranker, job, error);
+    const uint32_t *ends = job->merger.ends;
+    for (size_t start = 0; ok && start < spelled.size; start = ends[start])
+        ok = append_part(job, (pt_span){spelled.data + start, ends[start] - start}, error);
+    return ok;
+}
+
+static bool spell(encoding *job, const char *prefix, pt_span word, pt_span *spelled,
+                  pt_error *error) {
+    size_t capacity = ((strlen(prefix) + word.size) * PT_MAX_SPELLED_BYTES) + 1;
+    if (capacity > job->word_capacity) {
+        free(job->spelled);
+        job->spelled = pt_allocate(2, capacity, error);
+        if (!job->spelled)
+            return false;
+        job->key = job->spelled + capacity;
+        job->word_capacity = capacity;
+    }
+    size_t size = pt_spell(job->tokenizer->spelling, pt_span_of(prefix), job->spelled);
+    size += pt_spell(job->tokenizer->spelling, word, job->spelled + size);
+    *spelled = (pt_span){job->spelled, size};
+    return true;
+}
+
+static bool rank_by_merges(void *context, pt_span pair, size_t left_size, float *rank) {
+    encoding *job = context;
+    memcpy(job->key, pair.data, left_size);
+    job->key[left_size] = ' ';
+    memcpy(job->key + left_size + 1, pair.data + left_size, pair.size - left_size);
+    int32_t merge =
+        pt_string_list_find(&job->tokenizer->merges, (pt_span){job->key, pair.size + 1});
+    *rank = (float)merge; // Exact, as a list has fewer than 2^24 entries.
+    return merge != PT_NOT_FOUND;
+}
+
+static bool encode_byte_level_word(void *context, pt_span word, pt_error *error) {
+    encoding *job = context;
+    pt_span spelled;
+    if (!spell(job, "", word, &spelled, error))
+        return false;
+    pt_token whole =
+        job->tokenizer->rules->whole_words ? find_plain(job->tokenizer, spelled) : PT_NOT_FOUND;
+    return whole != PT_NOT_FOUND ? append(job, whole, error)
+                                 : merge_and_append(job, spelled, rank_by_merges, error);
+}
+
+static bool rank_by_score(void *context, pt_span pair, size_t left_size, float *rank) {
+    (void)left_size;
+    const pt_tokenizer *tokenizer = ((const encoding *)context)->tokenizer;
+    pt_token token = find_plain(tokenizer, pair);
+    if (token == PT_NOT_FOUND)
+        return false;
+    *rank = tokenizer->scores ? -tokenizer->scores[token] : 0;
+    return true;
+}
+
+// SentencePiece merges a text as one word. Cutting it at the spaces that no token can span gives
+// the same tokens in linear time.
+static bool encode_sentencepiece(encoding *job, pt_span text, pt_error *error) {
+    const pt_tokenizer *tokenizer = job->tokenizer;
+    for (size_t start = 0, end = 1; end <= text.size; end++) {
+        if (end < text.size &&
+            (text.data[end] != ' ' || tokenizer->joins_space[(uint8_t)text.data[end - 1]]))
+            continue;
+        const char *prefix = start == 0 && tokenizer->adds_space ? " " : "";
+        pt_span spelled;
+        if (!spell(job, prefix, (pt_span){text.data + start, end - start}, &spelled, error) ||
+            !merge_and_append(job, spelled, rank_by_score, error))
+            return false;
+        start = end;
+    }
+    return true;
+}
+
+static bool encode_plain(encoding *job, pt_span text, pt_error *error) {
+    if (job->tokenizer->spelling == PT_SPELLING_SENTENCEPIECE)
+        return encode_sentencepiece(job, text, error);
+    return pt_split_words(job->tokenizer->splitter, text, encode_byte_level_word, job, error);
+}
+
+static bool is_special(const pt_tokenizer *tokenizer, pt_span text, bool parse_special) {
+    pt_token token = pt_string_list_find(&tokenizer->tokens, text);
+    return token != PT_NOT_FOUND &&
+           (tokenizer->types[token] == PT_TOKEN_USER_DEFINED ||
+            (parse_special && pt_token_type_is_control(tokenizer->types[token])));
+}
+
+// Gives each byte the size of the special token that covers it. Where two overlap the longer wins,
+// so one that is in the way always covers the first or last byte of the other.
+static void mark_specials(const pt_tokenizer *tokenizer, pt_span text, bool parse_special,
+                          uint8_t *sizes) {
+    for (size_t size = PT_MAX_SPECIAL_BYTES; size > 0; size--) {
+        const pt_special_group *group = &tokenizer->specials[size];
+        for (size_t at = 0; group->used && at + size <= text.size; at++)
+            if (group->first_bytes[(uint8_t)text.data[at]] && !sizes[at] && !sizes[at + size - 1] &&
+                is_special(tokenizer, (pt_span){text.data + at, size}, parse_special))
+                memset(sizes + at, (int)size, size);
+    }
+}
+
+static bool encode_text(encoding *job, pt_span text, bool parse_special, pt_error *error) {
+    uint8_t *special_sizes = pt_allocate(text.size, 1, error);
+    if (!special_sizes)
+        return false;
+    mark_specials(job->tokenizer, text, parse_special, special_sizes);
+
+    bool ok = true;
+    for (size_t at = 0; ok && at < text.size;) {
+        pt_span part = {text.data + at, special_sizes[at]};
+        if (part.size > 0) {
+            ok = append(job, pt_string_list_find(&job->tokenizer->tokens, part), error);
+        } else {
+            while (at + part.size < text.size && !special_sizes[at + part.size])
+                part.size++;
+            ok = encode_plain(job, part, error);
+        }
+        at += part.size;
+    }
+    free(special_sizes);
+    return ok;
+}
+
+bool pt_tokenizer_encode(const pt_tokenizer *tokenizer, pt_span text, pt_encode_options options,
+                         pt_tokens *tokens, pt_error *error) {
+    *tokens = (pt_tokens){0};
+    if (text.size > PT_MAX_TEXT_BYTES)
+        return PT_FAIL(error, "the text has %zu bytes; the limit is %d", text.size,
+                       PT_MAX_TEXT_BYTES);
+    bool adds_bos = options.add_special && tokenizer->bos != PT_NOT_FOUND;
+    bool adds_eos = options.add_special && tokenizer->eos != PT_NOT_FOUND;
+
+    encoding job = {.tokenizer = tokenizer, .token_capacity = 64};
+    job.tokens.items = pt_allocate(job.token_capacity, sizeof *job.tokens.items, error);
+    bool ok = job.tokens.items && (!adds_bos || append(&job, tokenizer->bos, error)) &&
+              encode_text(&job, text, options.parse_special, error) &&
+              (!adds_eos || append(&job, tokenizer->eos, error));
+    pt_merger_free(&job.merger);
+    free(job.spelled);
+    if (ok)
+        *tokens = job.tokens;
+    else
+        free(job.tokens.items);
+    return ok;
+}
