@@ -1,1 +1,2 @@
 target_sources(palmtune_library PRIVATE config.c)
+target_sources(palmtune_library PRIVATE native/sampler.c)
