@@ -1,5 +1,6 @@
 add_executable(palmtune
   console.c
+  convert.c
   device.c
   json.c
   main.c

@@ -5,4 +5,5 @@
 #include "cli/console.h"
 #include "cli/options.h"
 
+bool cli_convert(const cli_call *call, pt_error *error);
 bool cli_device(const cli_call *call, pt_error *error);

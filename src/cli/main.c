@@ -9,6 +9,7 @@ static const struct {
     const char *summary;
 } commands[] = {
     {"device", cli_device, "Show this device's cores, features and memory"},
+    {"convert", cli_convert, "Convert a Hugging Face folder to a GGUF file"},
 };
 
 static void print_help(FILE *stream) {

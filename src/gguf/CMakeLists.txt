@@ -1,4 +1,11 @@
 target_sources(palmtune_library PRIVATE
+  convert/config.c
+  convert/convert.c
+  convert/folder.c
+  convert/pipeline.c
+  convert/safetensors.c
+  convert/tokenizer.c
+  convert/tokens.c
   metadata.c
   model_plan.c
   model_writer.c

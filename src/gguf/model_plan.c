@@ -32,15 +32,14 @@ static void add(tensor_list *list, const char *name, const char *transformers_na
     *tensor = (pt_tensor_plan){.role = role, .row_length = row_length, .rows = rows};
     const char *kind = role == PT_TENSOR_BIAS ? "bias" : "weight";
     if (list->layer == OUTSIDE_LAYERS) {
-        (void)snprintf(tensor->name, PT_GGUF_NAME_SIZE, "%s.%s", name, kind);
-        (void)snprintf(tensor->transformers_name, PT_GGUF_NAME_SIZE, "%s.%s", transformers_name,
-                       kind);
+        snprintf(tensor->name, PT_GGUF_NAME_SIZE, "%s.%s", name, kind);
+        snprintf(tensor->transformers_name, PT_GGUF_NAME_SIZE, "%s.%s", transformers_name, kind);
         return;
     }
     tensor->layer = (uint32_t)list->layer;
-    (void)snprintf(tensor->name, PT_GGUF_NAME_SIZE, "blk.%d.%s.%s", list->layer, name, kind);
-    (void)snprintf(tensor->transformers_name, PT_GGUF_NAME_SIZE, "model.layers.%d.%s.%s",
-                   list->layer, transformers_name, kind);
+    snprintf(tensor->name, PT_GGUF_NAME_SIZE, "blk.%d.%s.%s", list->layer, name, kind);
+    snprintf(tensor->transformers_name, PT_GGUF_NAME_SIZE, "model.layers.%d.%s.%s", list->layer,
+             transformers_name, kind);
 }
 
 static void add_layer(tensor_list *list, const pt_model_plan *model) {

@@ -71,6 +71,7 @@ typedef struct pt_vocabulary_plan {
     char *text;                            // Storage for the spans that have no other owner.
     int32_t special_ids[PT_SPECIAL_COUNT]; // -1 for none.
     bool add_bos, add_eos, add_space_prefix;
+    bool composes_characters; // Text is put in Unicode's NFC first.
     pt_span chat_template;
 } pt_vocabulary_plan;
 

@@ -15,7 +15,7 @@ typedef struct family_keys {
 } family_keys;
 
 static const char *name_key(family_keys *keys, const char *suffix) {
-    (void)snprintf(keys->name, sizeof keys->name, "%s.%s", keys->architecture, suffix);
+    snprintf(keys->name, sizeof keys->name, "%s.%s", keys->architecture, suffix);
     return keys->name;
 }
 
@@ -91,6 +91,8 @@ static void put_vocabulary(pt_gguf_writer *writer, const pt_vocabulary_plan *voc
     pt_gguf_put_bool(writer, "tokenizer.ggml.add_bos_token", vocabulary->add_bos);
     pt_gguf_put_bool(writer, "tokenizer.ggml.add_eos_token", vocabulary->add_eos);
     pt_gguf_put_bool(writer, "tokenizer.ggml.add_space_prefix", vocabulary->add_space_prefix);
+    if (vocabulary->composes_characters)
+        pt_gguf_put_bool(writer, "tokenizer.ggml.normalizer.nfc", true);
     if (vocabulary->chat_template.size)
         pt_gguf_put_string(writer, "tokenizer.chat_template", vocabulary->chat_template);
 }

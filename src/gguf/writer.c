@@ -57,7 +57,7 @@ pt_gguf_writer *pt_gguf_writer_open(const char *path, pt_error *error) {
         free(writer);
         return NULL;
     }
-    (void)setvbuf(writer->file.stream, writer->buffer, _IOFBF, sizeof writer->buffer);
+    setvbuf(writer->file.stream, writer->buffer, _IOFBF, sizeof writer->buffer);
     put_counts(writer); // Written again at the end, when they are known.
     return writer;
 }

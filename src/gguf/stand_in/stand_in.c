@@ -128,7 +128,7 @@ static bool fill_row(void *context, const pt_tensor_plan *tensor, size_t row, ui
 bool pt_stand_in_write(const pt_stand_in_shape *shape, const pt_type_mix *mix, const char *path,
                        const pt_progress *progress, pt_error *error) {
     char name[128];
-    (void)snprintf(name, sizeof name, "%s stand-in (random weights)", shape->model.name);
+    snprintf(name, sizeof name, "%s stand-in (random weights)", shape->model.name);
     pt_model_plan model = shape->model;
     model.name = name;
     size_t count;

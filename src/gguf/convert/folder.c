@@ -1,0 +1,75 @@
+#include "gguf/convert/folder.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum { MAX_TEXT_BYTES = 64 << 20 };
+
+// A file that is there but cannot be used, such as a broken link, counts: reading it says why.
+bool pt_folder_has(const char *folder, const char *name) {
+    pt_path path;
+    pt_error ignored;
+    struct stat status;
+    return !pt_path_format(&path, &ignored, "%s/%s", folder, name) ||
+           lstat(path.text, &status) == 0 || errno != ENOENT;
+}
+
+char *pt_folder_read_text(const char *folder, const char *name, size_t *size, pt_error *error) {
+    pt_path path;
+    if (!pt_path_format(&path, error, "%s/%s", folder, name))
+        return NULL;
+    char *text = pt_read_file(path.text, MAX_TEXT_BYTES, size, error);
+    if (!text)
+        return NULL;
+    size_t kept = 0;
+    for (size_t i = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; i < *size; i++)
+        if (text[i] != '\r' || text[i + 1] != '\n')
+            text[kept++] = text[i];
+    *size = kept;
+    return text;
+}
+
+json_t *pt_json_parse_object(pt_span text, const char *name, pt_error *error) {
+    // As reals, because Transformers writes "no limit" as an integer of 31 digits.
+    json_error_t problem;
+    json_t *value = json_loadb(text.data, text.size, JSON_DECODE_INT_AS_REAL, &problem);
+    if (json_is_object(value))
+        return value;
+    if (value)
+        pt_error_set(error, "%s holds a list, not a JSON object", name);
+    else
+        pt_error_set(error, "%s is not valid JSON: line %d: %s", name, problem.line, problem.text);
+    json_decref(value);
+    return NULL;
+}
+
+json_t *pt_folder_read_json(const char *folder, const char *name, pt_error *error) {
+    size_t size;
+    char *text = pt_folder_read_text(folder, name, &size, error);
+    json_t *object = text ? pt_json_parse_object((pt_span){text, size}, name, error) : NULL;
+    free(text);
+    return object;
+}
+
+json_t *pt_json_member(const json_t *object, const char *key) {
+    json_t *member = json_object_get(object, key);
+    return json_is_null(member) ? NULL : member;
+}
+
+pt_span pt_json_span(const json_t *value) {
+    return json_is_string(value) ? (pt_span){json_string_value(value), json_string_length(value)}
+                                 : pt_span_of("");
+}
+
+pt_span pt_json_text(const json_t *object, const char *key) {
+    return pt_json_span(json_object_get(object, key));
+}
+
+bool pt_json_index(const json_t *value, size_t limit, size_t *index) {
+    double number = json_number_value(value);
+    if (!json_is_number(value) || number < 0 || number >= (double)limit || number != floor(number))
+        return false;
+    *index = (size_t)number;
+    return true;
+}

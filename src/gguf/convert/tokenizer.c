@@ -1,0 +1,136 @@
+#include "gguf/convert/tokenizer.h"
+
+#include <stdlib.h>
+
+#include "gguf/convert/tokens.h"
+
+static const char definition_name[] = "tokenizer.json";
+static const char settings_name[] = "tokenizer_config.json";
+static const char template_name[] = "chat_template.jinja";
+
+// Transformers adds the tokens that only tokenizer_config.json lists, and so do we.
+static bool merge_added_tokens(pt_folder_tokenizer *tokenizer, pt_error *error) {
+    json_t *added = json_object_get(tokenizer->definition, "added_tokens");
+    json_t *by_id = json_object_get(tokenizer->settings, "added_tokens_decoder");
+    const char *id;
+    json_t *token;
+    json_object_foreach(by_id, id, token) {
+        json_t *number = json_loads(id, JSON_DECODE_ANY, NULL);
+        if (json_object_set_new(token, "id", number) != 0 || json_array_append(added, token) != 0)
+            return PT_FAIL(error, "%s: the added token %.20s does not fit %s", settings_name, id,
+                           definition_name);
+    }
+    return true;
+}
+
+// The post-processor of this type, which may be one of a sequence.
+static const json_t *find_processor(const json_t *definition, const char *type) {
+    const json_t *processor = json_object_get(definition, "post_processor");
+    json_t *list = json_object_get(processor, "processors");
+    for (size_t i = 0; !pt_span_is(pt_json_text(processor, "type"), type); i++) {
+        if (i == json_array_size(list))
+            return NULL;
+        processor = json_array_get(list, i);
+    }
+    return processor;
+}
+
+// The token that the post-processor puts before a text (BOS) or after it (EOS), if any.
+static pt_span framing_token(const json_t *definition, pt_special_role role) {
+    json_t *items = json_object_get(find_processor(definition, "TemplateProcessing"), "single");
+    json_t *item = json_array_get(items, role == PT_SPECIAL_BOS ? 0 : json_array_size(items) - 1);
+    return pt_json_text(json_object_get(item, "SpecialToken"), "id");
+}
+
+static int32_t find_token(const pt_vocabulary_plan *vocabulary, pt_span text) {
+    for (size_t id = vocabulary->count; text.size && id-- > 0;)
+        if (pt_span_is(vocabulary->tokens[id], text.data))
+            return (int32_t)id;
+    return -1;
+}
+
+static int32_t find_special(const pt_folder_tokenizer *tokenizer, const json_t *config,
+                            pt_special_role role) {
+    static const char *const keys[PT_SPECIAL_COUNT][2] = {
+        [PT_SPECIAL_BOS] = {"bos_token", "bos_token_id"},
+        [PT_SPECIAL_EOS] = {"eos_token", "eos_token_id"},
+        [PT_SPECIAL_UNKNOWN] = {"unk_token", "unk_token_id"},
+        [PT_SPECIAL_PADDING] = {"pad_token", "pad_token_id"},
+    };
+    const pt_vocabulary_plan *vocabulary = &tokenizer->vocabulary;
+    int32_t id = -1;
+    if (role == PT_SPECIAL_BOS || role == PT_SPECIAL_EOS)
+        id = find_token(vocabulary, framing_token(tokenizer->definition, role));
+    json_t *named = json_object_get(tokenizer->settings, keys[role][0]);
+    if (id < 0)
+        id = find_token(vocabulary, json_is_object(named) ? pt_json_text(named, "content")
+                                                          : pt_json_span(named));
+    json_t *number = json_object_get(config, keys[role][1]);
+    size_t index;
+    if (id < 0 && pt_json_index(json_is_array(number) ? json_array_get(number, 0) : number,
+                                vocabulary->count, &index))
+        id = (int32_t)index;
+    return id;
+}
+
+// A post-processor says what really happens; without one, the settings' flag does.
+static bool is_added(const pt_folder_tokenizer *tokenizer, pt_special_role role, const char *flag) {
+    if (tokenizer->vocabulary.special_ids[role] < 0)
+        return false;
+    if (pt_json_member(tokenizer->definition, "post_processor"))
+        return framing_token(tokenizer->definition, role).size > 0;
+    return json_is_true(json_object_get(tokenizer->settings, flag));
+}
+
+static void read_specials(pt_folder_tokenizer *tokenizer, const json_t *config) {
+    pt_vocabulary_plan *vocabulary = &tokenizer->vocabulary;
+    for (pt_special_role role = 0; role < PT_SPECIAL_COUNT; role++)
+        vocabulary->special_ids[role] = find_special(tokenizer, config, role);
+    int32_t unknown = vocabulary->special_ids[PT_SPECIAL_UNKNOWN];
+    if (vocabulary->scores && unknown >= 0)
+        vocabulary->roles[unknown] = PT_ROLE_UNKNOWN;
+    vocabulary->add_bos = is_added(tokenizer, PT_SPECIAL_BOS, "add_bos_token");
+    vocabulary->add_eos = is_added(tokenizer, PT_SPECIAL_EOS, "add_eos_token");
+}
+
+static bool read_template(pt_folder_tokenizer *tokenizer, const char *folder, pt_error *error) {
+    pt_span *text = &tokenizer->vocabulary.chat_template;
+    if (pt_folder_has(folder, template_name)) {
+        tokenizer->template_file = pt_folder_read_text(folder, template_name, &text->size, error);
+        text->data = tokenizer->template_file;
+        return text->data != NULL;
+    }
+    json_t *templates = json_object_get(tokenizer->settings, "chat_template");
+    *text = pt_json_span(templates);
+    for (size_t i = 0; i < json_array_size(templates); i++)
+        if (pt_span_is(pt_json_text(json_array_get(templates, i), "name"), "default"))
+            *text = pt_json_text(json_array_get(templates, i), "template");
+    return true;
+}
+
+bool pt_folder_tokenizer_read(pt_folder_tokenizer *tokenizer, const char *folder,
+                              const json_t *config, size_t size, pt_error *error) {
+    *tokenizer = (pt_folder_tokenizer){
+        .definition = pt_folder_read_json(folder, definition_name, error),
+    };
+    if (!tokenizer->definition)
+        return false;
+    if (pt_folder_has(folder, settings_name)) {
+        tokenizer->settings = pt_folder_read_json(folder, settings_name, error);
+        if (!tokenizer->settings || !merge_added_tokens(tokenizer, error))
+            return false;
+    }
+    if (!pt_read_tokens(tokenizer, size, error)) {
+        pt_error_prefix(error, "%s", definition_name);
+        return false;
+    }
+    read_specials(tokenizer, config);
+    return read_template(tokenizer, folder, error);
+}
+
+void pt_folder_tokenizer_free(pt_folder_tokenizer *tokenizer) {
+    pt_vocabulary_plan_free(&tokenizer->vocabulary);
+    json_decref(tokenizer->definition);
+    json_decref(tokenizer->settings);
+    free(tokenizer->template_file);
+}

@@ -1,0 +1,175 @@
+#include "gguf/convert/tokens.h"
+
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "gguf/convert/pipeline.h"
+
+enum { PADDING_BYTES = sizeof "[PAD1048576]" };
+
+static const char space_mark[] = "▁";
+
+typedef struct builder {
+    pt_vocabulary_plan *vocabulary;
+    json_t *ids; // Of the tokens that merges use, by their text.
+    char *end;   // Of the vocabulary's own text so far.
+} builder;
+
+static pt_span keep(builder *build, pt_span text) {
+    pt_span kept = {memcpy(build->end, text.data, text.size), text.size};
+    build->end += text.size;
+    return kept;
+}
+
+static bool is_framed(pt_span text, const char *start, const char *end) {
+    size_t start_size = strlen(start);
+    size_t end_size = strlen(end);
+    return text.size >= start_size + end_size && memcmp(text.data, start, start_size) == 0 &&
+           memcmp(text.data + text.size - end_size, end, end_size) == 0;
+}
+
+static bool check_id(const builder *build, const json_t *number, pt_span text, size_t *id,
+                     pt_error *error) {
+    return pt_json_index(number, build->vocabulary->count, id) ||
+           PT_FAIL(error, "the token \"%.*s\" needs an id below config.json's vocab_size of %zu",
+                   PT_SPAN_ARGUMENTS(text), build->vocabulary->count);
+}
+
+static bool read_base_tokens(builder *build, pt_error *error) {
+    pt_vocabulary_plan *vocabulary = build->vocabulary;
+    const char *key;
+    json_t *number;
+    json_object_foreach(build->ids, key, number) {
+        pt_span text = pt_span_of(key);
+        size_t id;
+        if (!check_id(build, number, text, &id, error))
+            return false;
+        if (vocabulary->roles[id])
+            return PT_FAIL(error, "two tokens have the id %zu", id);
+        bool is_byte = vocabulary->scores && text.size == 6 && is_framed(text, "<0x", ">");
+        vocabulary->tokens[id] = text;
+        vocabulary->roles[id] = is_byte ? PT_ROLE_BYTE : PT_ROLE_NORMAL;
+    }
+    return true;
+}
+
+// GGUF keeps a user-defined token as plain text.
+static pt_span keep_with_spaces(builder *build, pt_span text) {
+    pt_span kept = {build->end, 0};
+    for (size_t at = 0; at < text.size; kept.size++) {
+        bool is_mark = is_framed((pt_span){text.data + at, text.size - at}, space_mark, "");
+        *build->end++ = is_mark ? ' ' : text.data[at];
+        at += is_mark ? strlen(space_mark) : 1;
+    }
+    return kept;
+}
+
+// Some publishers forget to mark control tokens as special, so their look counts too, as it does
+// for llama.cpp.
+static bool read_added_token(builder *build, const json_t *token, pt_error *error) {
+    pt_span text = pt_json_text(token, "content");
+    size_t id;
+    if (!check_id(build, json_object_get(token, "id"), text, &id, error))
+        return false;
+    bool is_control = json_is_true(json_object_get(token, "special")) ||
+                      is_framed(text, "<|", "|>") || is_framed(text, "<｜", "｜>");
+    build->vocabulary->tokens[id] = is_control ? text : keep_with_spaces(build, text);
+    build->vocabulary->roles[id] = is_control ? PT_ROLE_CONTROL : PT_ROLE_USER_DEFINED;
+    return true;
+}
+
+static void pad(builder *build) {
+    pt_vocabulary_plan *vocabulary = build->vocabulary;
+    for (size_t id = 0; id < vocabulary->count; id++) {
+        if (vocabulary->roles[id])
+            continue;
+        char text[32];
+        snprintf(text, sizeof text, "[PAD%zu]", id);
+        vocabulary->tokens[id] = keep(build, pt_span_of(text));
+        vocabulary->roles[id] = PT_ROLE_UNUSED;
+    }
+}
+
+// A merge is ["left", "right"], or "left right" in older files.
+static bool split_merge(const json_t *merge, pt_span *left, pt_span *right) {
+    *left = pt_json_span(json_array_get(merge, 0));
+    *right = pt_json_span(json_array_get(merge, 1));
+    pt_span joined = pt_json_span(merge);
+    const char *space = strchr(joined.data, ' ');
+    if (space) {
+        *left = (pt_span){joined.data, (size_t)(space - joined.data)};
+        *right = pt_span_of(space + 1);
+    }
+    return left->size && right->size;
+}
+
+// SentencePiece merges first the pair that makes the token with the highest score, so a token's
+// score is minus the rank of the first merge that makes it.
+static bool read_merges(builder *build, const json_t *merges, pt_error *error) {
+    pt_vocabulary_plan *vocabulary = build->vocabulary;
+    size_t count = json_array_size(merges);
+    for (size_t id = 0; vocabulary->scores && id < vocabulary->count; id++)
+        vocabulary->scores[id] = -(float)count;
+    for (size_t rank = count; rank-- > 0;) {
+        pt_span left;
+        pt_span right;
+        if (!split_merge(json_array_get(merges, rank), &left, &right))
+            return PT_FAIL(error, "merge %zu is not a pair of tokens", rank + 1);
+        pt_span merge = keep(build, left);
+        if (!vocabulary->scores)
+            merge.size += keep(build, pt_span_of(" ")).size;
+        merge.size += keep(build, right).size;
+        size_t id;
+        if (!vocabulary->scores)
+            vocabulary->merges[rank] = merge;
+        else if (pt_json_index(json_object_getn(build->ids, merge.data, merge.size),
+                               vocabulary->count, &id))
+            vocabulary->scores[id] = -(float)rank;
+    }
+    return true;
+}
+
+static size_t measure_text(const json_t *added, const json_t *merges, size_t tokens) {
+    size_t size = tokens * PADDING_BYTES;
+    for (size_t i = 0; i < json_array_size(added); i++)
+        size += pt_json_text(json_array_get(added, i), "content").size;
+    for (size_t i = 0; i < json_array_size(merges); i++) {
+        pt_span left;
+        pt_span right;
+        split_merge(json_array_get(merges, i), &left, &right);
+        size += left.size + 1 + right.size;
+    }
+    return size;
+}
+
+bool pt_read_tokens(pt_folder_tokenizer *tokenizer, size_t size, pt_error *error) {
+    pt_vocabulary_plan *vocabulary = &tokenizer->vocabulary;
+    json_t *added = json_object_get(tokenizer->definition, "added_tokens");
+    json_t *model = json_object_get(tokenizer->definition, "model");
+    json_t *merges = json_object_get(model, "merges");
+    builder build = {.vocabulary = vocabulary, .ids = json_object_get(model, "vocab")};
+    if (!json_is_object(build.ids) || !json_is_array(merges))
+        return PT_FAIL(error, "the model \"%.*s\" is not supported, only BPE with vocab and merges",
+                       PT_SPAN_ARGUMENTS(pt_json_text(model, "type")));
+    bool is_sentencepiece = json_is_true(json_object_get(model, "byte_fallback"));
+    if (!pt_recognise_pipeline(tokenizer->definition, is_sentencepiece, vocabulary, error))
+        return false;
+    vocabulary->count = size;
+    vocabulary->tokens = pt_allocate(size, sizeof(pt_span), error);
+    vocabulary->roles = pt_allocate(size, sizeof(int32_t), error);
+    vocabulary->text = build.end = pt_allocate(measure_text(added, merges, size), 1, error);
+    if (is_sentencepiece) {
+        vocabulary->scores = pt_allocate(size, sizeof(float), error);
+    } else {
+        vocabulary->merge_count = json_array_size(merges);
+        vocabulary->merges = pt_allocate(vocabulary->merge_count, sizeof(pt_span), error);
+    }
+    if (!vocabulary->tokens || !vocabulary->roles || !vocabulary->text ||
+        (!vocabulary->scores && !vocabulary->merges) || !read_base_tokens(&build, error))
+        return false;
+    for (size_t i = 0; i < json_array_size(added); i++)
+        if (!read_added_token(&build, json_array_get(added, i), error))
+            return false;
+    pad(&build);
+    return read_merges(&build, merges, error);
+}
