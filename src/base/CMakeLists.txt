@@ -1,1 +1,7 @@
-target_sources(palmtune_library PRIVATE clock.c error.c file.c progress.c)
+target_sources(palmtune_library PRIVATE
+  clock.c
+  error.c
+  file.c
+  process.c
+  progress.c
+)

@@ -28,12 +28,12 @@ json_t *cli_json_reals(const double *values, size_t count) {
     return list;
 }
 
-json_t *cli_json_path(const char *path) {
-    json_t *text = json_string(path);
+json_t *cli_json_text(const char *bytes) {
+    json_t *text = json_string(bytes);
     if (text)
         return text;
     pt_path ascii = {""};
-    for (size_t i = 0; path[i] && i + 1 < sizeof ascii.text; i++)
-        ascii.text[i] = (char)((unsigned char)path[i] < 0x80 ? path[i] : '?');
+    for (size_t i = 0; bytes[i] && i + 1 < sizeof ascii.text; i++)
+        ascii.text[i] = (char)((unsigned char)bytes[i] < 0x80 ? bytes[i] : '?');
     return json_string(ascii.text);
 }

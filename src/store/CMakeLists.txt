@@ -1,6 +1,7 @@
 target_sources(palmtune_library PRIVATE
   database.c
   folders.c
+  lock.c
   model.c
   stand_in.c
   tuned.c

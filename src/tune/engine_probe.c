@@ -1,0 +1,124 @@
+#include "tune/engine_probe.h"
+
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "tune/divergence.h"
+#include "tune/plan.h"
+
+static const char fixed_text[] =
+    "The ferry leaves the harbour at seven each morning and reaches the island about two hours "
+    "later. In winter the sea is often rough, so most of the passengers stay inside and drink tea.";
+
+// The text is short because the reference kernels are slow. Its last positions are compared.
+enum { TEXT_TOKENS = 25, POSITIONS = 6 };
+
+typedef struct engine_probe {
+    pt_engine *engine;
+    pt_config config; // The engine's, or zeros before the first.
+    pt_tokens text;
+    size_t vocabulary;
+    float *reference; // The logits of each compared position.
+    bool has_reference;
+    double divergence;
+    // The text that a trial at `saved_depth` starts from, since configuring forgets it.
+    pt_state saved[PT_KV_TYPE_COUNT];
+    size_t saved_depth[PT_KV_TYPE_COUNT];
+} engine_probe;
+
+static bool is_configured(const engine_probe *probe, const pt_config *config) {
+    const pt_config *current = &probe->config;
+    return current->tier == config->tier && current->kv_type == config->kv_type &&
+           current->context == config->context && current->batch == config->batch &&
+           pt_team_equal(&current->prefill, &config->prefill) &&
+           pt_team_equal(&current->decode, &config->decode);
+}
+
+static bool configure(engine_probe *probe, const pt_config *config, pt_error *error) {
+    if (!pt_engine_configure(probe->engine, config, error))
+        return false;
+    probe->config = *config;
+    return true;
+}
+
+static void on_logits(void *context, size_t position, const float *logits) {
+    engine_probe *probe = context;
+    float *reference = probe->reference + (probe->text.count - 1 - position) * probe->vocabulary;
+    if (!probe->has_reference)
+        memcpy(reference, logits, probe->vocabulary * sizeof *logits);
+    probe->divergence += pt_divergence(reference, logits, probe->vocabulary) / POSITIONS;
+}
+
+static bool check(void *context, const pt_config *config, const pt_progress *progress,
+                  pt_check *result, pt_error *error) {
+    engine_probe *probe = context;
+    // All but the last token make one batch, so the kernels of both phases have a say.
+    pt_config split = *config;
+    split.batch = probe->text.count - 1;
+    split.context = probe->text.count;
+    const pt_scoring scoring = {probe->text, probe->text.count - POSITIONS, on_logits, probe};
+    probe->divergence = 0;
+    if (!configure(probe, &split, error) ||
+        !pt_engine_score(probe->engine, &scoring, progress, error))
+        return false;
+    probe->has_reference = true;
+    *result = (pt_check){probe->divergence, pt_engine_describe(probe->engine)->cores_refused};
+    return true;
+}
+
+static bool measure(void *context, const pt_config *config, const pt_trial *trial,
+                    const pt_progress *progress, pt_trial_times *times, pt_error *error) {
+    engine_probe *probe = context;
+    pt_state *saved = &probe->saved[config->kv_type];
+    bool is_saved = trial->depth == probe->saved_depth[config->kv_type];
+    if (!is_configured(probe, config)) {
+        if (!configure(probe, config, error))
+            return false;
+        pt_error ignored; // If the state is refused, the trial reads its text again.
+        if (is_saved && saved->data)
+            pt_engine_restore_state(probe->engine, saved, &ignored);
+    }
+    if (!pt_engine_measure(probe->engine, trial, progress, times, error))
+        return false;
+    if (is_saved || trial->depth == 0)
+        return true;
+    free(saved->data);
+    *saved = (pt_state){0};
+    probe->saved_depth[config->kv_type] = trial->depth;
+    return pt_engine_save_state(probe->engine, saved, error);
+}
+
+static bool prepare(engine_probe *probe, pt_error *error) {
+    const pt_encode_options options = {.add_special = true};
+    if (!pt_engine_tokenize(probe->engine, pt_span_of(fixed_text), options, &probe->text, error))
+        return false;
+    probe->text.count = pt_min(probe->text.count, TEXT_TOKENS);
+    if (probe->text.count <= POSITIONS)
+        return PT_FAIL(error, "the model's vocabulary makes only %zu tokens of the test text",
+                       probe->text.count);
+    probe->reference = pt_allocate(POSITIONS * probe->vocabulary, sizeof(float), error);
+    return probe->reference != NULL;
+}
+
+bool pt_engine_probe_open(pt_probe *probe, pt_engine *engine, pt_error *error) {
+    const pt_engine_info *info = pt_engine_describe(engine);
+    engine_probe *state = pt_allocate(1, sizeof *state, error);
+    if (!state)
+        return false;
+    *state = (engine_probe){.engine = engine, .vocabulary = info->vocabulary};
+    *probe = (pt_probe){check, measure, state, info->trained_context};
+    if (prepare(state, error))
+        return true;
+    pt_engine_probe_close(probe);
+    return false;
+}
+
+void pt_engine_probe_close(pt_probe *probe) {
+    engine_probe *state = probe->context;
+    for (size_t i = 0; i < PT_KV_TYPE_COUNT; i++)
+        free(state->saved[i].data);
+    free(state->reference);
+    free(state->text.items);
+    free(state);
+    probe->context = NULL;
+}

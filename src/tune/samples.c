@@ -1,0 +1,63 @@
+#include "tune/samples.h"
+
+#include <assert.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+
+void pt_samples_add(pt_samples *samples, double value) {
+    assert(samples->count < PT_MAX_SAMPLES);
+    samples->values[samples->count++] = value;
+}
+
+static int compare(const void *left, const void *right) {
+    double a = *(const double *)left;
+    double b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+double pt_samples_median(const pt_samples *samples) {
+    if (samples->count == 0)
+        return 0;
+    pt_samples sorted = *samples;
+    qsort(sorted.values, sorted.count, sizeof *sorted.values, compare);
+    return (sorted.values[(sorted.count - 1) / 2] + sorted.values[sorted.count / 2]) / 2;
+}
+
+double pt_samples_mean(const pt_samples *samples) {
+    double mean = 0;
+    for (size_t i = 0; i < samples->count; i++)
+        mean += samples->values[i] / (double)samples->count;
+    return mean;
+}
+
+double pt_samples_deviation(const pt_samples *samples) {
+    double mean = pt_samples_mean(samples);
+    double squares = 0;
+    for (size_t i = 0; i < samples->count; i++)
+        squares += (samples->values[i] - mean) * (samples->values[i] - mean);
+    return samples->count > 1 ? sqrt(squares / (double)(samples->count - 1)) : 0;
+}
+
+pt_samples pt_samples_ratios(const pt_samples *a, const pt_samples *b) {
+    pt_samples ratios = {0};
+    for (size_t i = 0; i < pt_min(a->count, b->count); i++)
+        pt_samples_add(&ratios, a->values[i] / b->values[i]);
+    return ratios;
+}
+
+bool pt_samples_clearly_beat(const pt_samples *challenger, const pt_samples *holder,
+                             double margin) {
+    pt_samples ratios = pt_samples_ratios(challenger, holder);
+    double median = pt_samples_median(&ratios);
+    pt_samples distances = {0};
+    size_t losses = 0;
+    for (size_t i = 0; i < ratios.count; i++) {
+        pt_samples_add(&distances, fabs(ratios.values[i] - median));
+        losses += ratios.values[i] <= 1;
+    }
+    // About three standard errors of the median, from a spread that one outlier cannot inflate.
+    double noise = 5.5 * pt_samples_median(&distances) / sqrt((double)ratios.count);
+    return losses <= ratios.count / 5 && median - 1 > fmax(margin, noise);
+}

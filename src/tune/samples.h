@@ -1,0 +1,33 @@
+// Repeated measurements of one speed. Samples of different things with the same index were taken
+// in the same round, so their ratio is free of the machine's slow drift.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { PT_MAX_SAMPLES = 200 };
+
+typedef struct pt_samples {
+    double values[PT_MAX_SAMPLES];
+    size_t count;
+} pt_samples;
+
+void pt_samples_add(pt_samples *samples, double value);
+
+// Each is 0 when there are too few samples.
+double pt_samples_median(const pt_samples *samples);
+double pt_samples_mean(const pt_samples *samples);
+double pt_samples_deviation(const pt_samples *samples);
+
+// a / b, round by round.
+pt_samples pt_samples_ratios(const pt_samples *a, const pt_samples *b);
+
+// Whether `challenger` is faster in four rounds of five, and in the median by more than both
+// `margin` (0.03 is 3%) and the noise.
+bool pt_samples_clearly_beat(const pt_samples *challenger, const pt_samples *holder, double margin);
+
+// Who goes at `turn` of a round. Every other round runs backwards, so that a device that is slowing
+// down favours nobody.
+static inline size_t pt_interleave(size_t round, size_t turn, size_t count) {
+    return round % 2 ? count - 1 - turn : turn;
+}
