@@ -11,3 +11,6 @@ foreach(source ${sources})
   target_link_libraries(${name} PRIVATE test_support)
   add_unit_test(${name})
 endforeach()
+
+add_executable(gguf_probe tools/gguf_probe.c)
+target_link_libraries(gguf_probe PRIVATE palmtune_library)

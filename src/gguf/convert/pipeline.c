@@ -1,29 +1,31 @@
-// The steps are put into words, with every setting that changes the tokens. The words are looked
-// up in a table, and name the pipeline when it is not there.
+// The steps are put into words, with every setting that changes the tokens, and in the same way
+// for both versions of tokenizer.json. The words are looked up in a table, and name the pipeline
+// when it is not there.
 #include "gguf/convert/pipeline.h"
 
 #include "base/numbers.h"
 
+#define GPT2_SPLIT                                                                                 \
+    "Split('s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+)"
 #define GPT4_SPLIT(number)                                                                         \
     "Split((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|" number                     \
-    "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+ Isolated)"
+    "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+)"
 
 static const struct {
     const char *steps;
     const char *name;
-    bool is_sentencepiece;
     bool add_space_prefix;
 } pipelines[] = {
-    {"ByteLevel(use_regex)", .name = "gpt-2"},
-    {"Digits(individual_digits) ByteLevel(use_regex)", .name = "smollm"},
-    {GPT4_SPLIT("\\p{N}{1,3}") " ByteLevel() ignore_merges", .name = "llama-bpe"},
-    {GPT4_SPLIT("\\p{N}{1,3}") " ByteLevel()", .name = "smaug-bpe"},
-    {GPT4_SPLIT("\\p{N}") " ByteLevel()", .name = "qwen2"},
-    {"Prepend(▁) Replace(  ▁)", "default", true, .add_space_prefix = true},
-    {"Metaspace(▁ first)", "default", true, .add_space_prefix = true},
-    {"Metaspace(▁ always)", "default", true, .add_space_prefix = true},
-    {"Replace(  ▁)", "default", true, .add_space_prefix = false},
-    {"Metaspace(▁ never)", "default", true, .add_space_prefix = false},
+    {GPT2_SPLIT " byte_level", "gpt-2", false},
+    {"Digits(individual_digits) " GPT2_SPLIT " byte_level", "smollm", false},
+    {GPT4_SPLIT("\\p{N}{1,3}") " byte_level ignore_merges", "llama-bpe", false},
+    {GPT4_SPLIT("\\p{N}{1,3}") " byte_level", "smaug-bpe", false},
+    {GPT4_SPLIT("\\p{N}") " byte_level", "qwen2", false},
+    {"Prepend(▁) Replace(  ▁) byte_fallback", "default", true},
+    {"Metaspace(▁ first) byte_fallback", "default", true},
+    {"Metaspace(▁ always) byte_fallback", "default", true},
+    {"Replace(  ▁) byte_fallback", "default", false},
+    {"Metaspace(▁ never) byte_fallback", "default", false},
 };
 
 typedef struct description {
@@ -44,33 +46,36 @@ static void append_word(description *steps, const char *word) {
     append(steps, word);
 }
 
-// A text gives itself, and a flag its name when it is set.
-static void describe_settings(description *steps, const json_t *step) {
-    static const struct {
-        const char *name;
-        const char *set_by_default_in;
-    } settings[] = {
-        {"pattern", ""},
-        {"content", ""},
-        {"prepend", ""},
-        {"replacement", ""},
-        {"prepend_scheme", ""},
-        {"behavior", ""},
-        {"invert", ""},
-        {"individual_digits", ""},
-        {"add_prefix_space", "ByteLevel"},
-        {"split", "Metaspace"},
-        {"use_regex", "ByteLevel"},
+// A flag that is set gives its name, and a text gives itself unless it is empty or the default.
+static void describe_settings(description *steps, const json_t *object) {
+    static const char *const names[] = {
+        "pattern",
+        "content",
+        "replacement",
+        "prepend",
+        "prepend_scheme",
+        "behavior",
+        "invert",
+        "individual_digits",
+        "add_prefix_space",
+        "split",
+        "whitespace_match",
+        "byte_level",
+        "byte_fallback",
+        "ignore_merges",
+        "continuing_subword_prefix",
+        "end_of_word_suffix",
     };
-    pt_span type = pt_json_text(step, "type");
-    for (size_t i = 0; i < PT_COUNT(settings); i++) {
-        json_t *value = pt_json_member(step, settings[i].name);
-        if (json_is_object(value)) // {"Regex": ...} or {"String": ...}
+    for (size_t i = 0; i < PT_COUNT(names); i++) {
+        json_t *value = json_object_get(object, names[i]);
+        if (json_is_object(
+                value)) // {"String": text}, {"Regex": text}, {"Regex": {"pattern": text}}
             value = json_object_iter_value(json_object_iter(value));
-        if (json_is_string(value))
-            append_word(steps, json_string_value(value));
-        else if (value ? json_is_true(value) : pt_span_is(type, settings[i].set_by_default_in))
-            append_word(steps, settings[i].name);
+        pt_span text = json_is_object(value) ? pt_json_text(value, "pattern") : pt_json_span(value);
+        if (json_is_true(value))
+            append_word(steps, names[i]);
+        else if (text.size && !pt_span_is(text, "Isolated") && !pt_span_is(text, "only_space"))
+            append_word(steps, text.data);
     }
 }
 
@@ -83,6 +88,11 @@ static void describe(description *steps, const json_t *step, const char *list_ke
             describe(steps, json_array_get(list, i), list_key);
     } else if (pt_span_is(type, "NFC")) {
         steps->composes_characters = true;
+    } else if (pt_span_is(type, "ByteLevel")) { // Version 2 has a Split and a flag in the model.
+        describe_settings(steps, step);
+        if (!json_is_false(json_object_get(step, "use_regex")))
+            append_word(steps, GPT2_SPLIT);
+        append_word(steps, "byte_level");
     } else if (step) {
         append_word(steps, type.data);
         append(steps, "(");
@@ -91,26 +101,24 @@ static void describe(description *steps, const json_t *step, const char *list_ke
     }
 }
 
-bool pt_recognise_pipeline(const json_t *tokenizer, bool is_sentencepiece,
-                           pt_vocabulary_plan *vocabulary, pt_error *error) {
+bool pt_recognise_pipeline(const json_t *tokenizer, pt_vocabulary_plan *vocabulary,
+                           pt_error *error) {
+    pt_span version = pt_json_text(tokenizer, "version");
+    if (!pt_span_is(version, "1.0") && !pt_span_is(version, "2.0"))
+        return PT_FAIL(error, "the version \"%.*s\" is not supported, only 1.0 and 2.0",
+                       PT_SPAN_ARGUMENTS(version));
     description steps = {0};
     describe(&steps, pt_json_member(tokenizer, "normalizer"), "normalizers");
     describe(&steps, pt_json_member(tokenizer, "pre_tokenizer"), "pretokenizers");
-    json_t *model = json_object_get(tokenizer, "model");
-    if (json_is_true(json_object_get(model, "ignore_merges")))
-        append_word(&steps, "ignore_merges");
-    if (pt_json_text(model, "continuing_subword_prefix").size ||
-        pt_json_text(model, "end_of_word_suffix").size)
-        append_word(&steps, "word_affixes");
+    describe(&steps, pt_json_member(tokenizer, "piece_normalizer"), "");
+    describe_settings(&steps, json_object_get(tokenizer, "model"));
     for (size_t i = 0; i < PT_COUNT(pipelines); i++) {
-        if (pipelines[i].is_sentencepiece != is_sentencepiece ||
-            strcmp(pipelines[i].steps, steps.text) != 0)
+        if (strcmp(pipelines[i].steps, steps.text) != 0)
             continue;
         vocabulary->pre_tokenizer = pipelines[i].name;
         vocabulary->add_space_prefix = pipelines[i].add_space_prefix;
         vocabulary->composes_characters = steps.composes_characters;
         return true;
     }
-    return PT_FAIL(error, "the pre-tokenizer \"%s\" is not supported %s byte fallback", steps.text,
-                   is_sentencepiece ? "with" : "without");
+    return PT_FAIL(error, "the pre-tokenizer \"%s\" is not supported", steps.text);
 }

@@ -35,11 +35,22 @@ static const json_t *find_processor(const json_t *definition, const char *type) 
     return processor;
 }
 
-// The token that the post-processor puts before a text (BOS) or after it (EOS), if any.
-static pt_span framing_token(const json_t *definition, pt_special_role role) {
-    json_t *items = json_object_get(find_processor(definition, "TemplateProcessing"), "single");
+// A token's id, or the first of a list of them; -1 for anything else.
+static int32_t first_id(const pt_folder_tokenizer *tokenizer, const json_t *ids) {
+    const json_t *first = json_is_array(ids) ? json_array_get(ids, 0) : ids;
+    size_t id;
+    return pt_json_index(first, tokenizer->vocabulary.count, &id) ? (int32_t)id : -1;
+}
+
+// The token that the post-processor puts before a text (BOS) or after it (EOS), or -1.
+static int32_t framing_token(const pt_folder_tokenizer *tokenizer, pt_special_role role) {
+    const json_t *processor = find_processor(tokenizer->definition, "TemplateProcessing");
+    json_t *items = json_object_get(processor, "single");
     json_t *item = json_array_get(items, role == PT_SPECIAL_BOS ? 0 : json_array_size(items) - 1);
-    return pt_json_text(json_object_get(item, "SpecialToken"), "id");
+    pt_span name = pt_json_text(json_object_get(item, "SpecialToken"), "id");
+    if (name.size) // Version 1 keeps the ids in a table.
+        item = json_object_get(json_object_get(processor, "special_tokens"), name.data);
+    return first_id(tokenizer, json_object_get(item, "ids"));
 }
 
 static int32_t find_token(const pt_vocabulary_plan *vocabulary, pt_span text) {
@@ -57,20 +68,13 @@ static int32_t find_special(const pt_folder_tokenizer *tokenizer, const json_t *
         [PT_SPECIAL_UNKNOWN] = {"unk_token", "unk_token_id"},
         [PT_SPECIAL_PADDING] = {"pad_token", "pad_token_id"},
     };
-    const pt_vocabulary_plan *vocabulary = &tokenizer->vocabulary;
-    int32_t id = -1;
-    if (role == PT_SPECIAL_BOS || role == PT_SPECIAL_EOS)
-        id = find_token(vocabulary, framing_token(tokenizer->definition, role));
+    int32_t id =
+        role == PT_SPECIAL_BOS || role == PT_SPECIAL_EOS ? framing_token(tokenizer, role) : -1;
     json_t *named = json_object_get(tokenizer->settings, keys[role][0]);
+    pt_span text = json_is_object(named) ? pt_json_text(named, "content") : pt_json_span(named);
     if (id < 0)
-        id = find_token(vocabulary, json_is_object(named) ? pt_json_text(named, "content")
-                                                          : pt_json_span(named));
-    json_t *number = json_object_get(config, keys[role][1]);
-    size_t index;
-    if (id < 0 && pt_json_index(json_is_array(number) ? json_array_get(number, 0) : number,
-                                vocabulary->count, &index))
-        id = (int32_t)index;
-    return id;
+        id = find_token(&tokenizer->vocabulary, text);
+    return id < 0 ? first_id(tokenizer, json_object_get(config, keys[role][1])) : id;
 }
 
 // A post-processor says what really happens; without one, the settings' flag does.
@@ -78,7 +82,7 @@ static bool is_added(const pt_folder_tokenizer *tokenizer, pt_special_role role,
     if (tokenizer->vocabulary.special_ids[role] < 0)
         return false;
     if (pt_json_member(tokenizer->definition, "post_processor"))
-        return framing_token(tokenizer->definition, role).size > 0;
+        return framing_token(tokenizer, role) >= 0;
     return json_is_true(json_object_get(tokenizer->settings, flag));
 }
 

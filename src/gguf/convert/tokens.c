@@ -72,6 +72,7 @@ static bool read_added_token(builder *build, const json_t *token, pt_error *erro
     if (!check_id(build, json_object_get(token, "id"), text, &id, error))
         return false;
     bool is_control = json_is_true(json_object_get(token, "special")) ||
+                      json_is_true(json_object_get(token, "control")) ||
                       is_framed(text, "<|", "|>") || is_framed(text, "<｜", "｜>");
     build->vocabulary->tokens[id] = is_control ? text : keep_with_spaces(build, text);
     build->vocabulary->roles[id] = is_control ? PT_ROLE_CONTROL : PT_ROLE_USER_DEFINED;
@@ -151,14 +152,13 @@ bool pt_read_tokens(pt_folder_tokenizer *tokenizer, size_t size, pt_error *error
     if (!json_is_object(build.ids) || !json_is_array(merges))
         return PT_FAIL(error, "the model \"%.*s\" is not supported, only BPE with vocab and merges",
                        PT_SPAN_ARGUMENTS(pt_json_text(model, "type")));
-    bool is_sentencepiece = json_is_true(json_object_get(model, "byte_fallback"));
-    if (!pt_recognise_pipeline(tokenizer->definition, is_sentencepiece, vocabulary, error))
+    if (!pt_recognise_pipeline(tokenizer->definition, vocabulary, error))
         return false;
     vocabulary->count = size;
     vocabulary->tokens = pt_allocate(size, sizeof(pt_span), error);
     vocabulary->roles = pt_allocate(size, sizeof(int32_t), error);
     vocabulary->text = build.end = pt_allocate(measure_text(added, merges, size), 1, error);
-    if (is_sentencepiece) {
+    if (json_is_true(json_object_get(model, "byte_fallback"))) {
         vocabulary->scores = pt_allocate(size, sizeof(float), error);
     } else {
         vocabulary->merge_count = json_array_size(merges);

@@ -4,7 +4,6 @@
 #include "base/numbers.h"
 
 enum {
-    BYTES = 256,
     LETTERS = 26,
     MAX_WORD = 8, // Enough for 2^32 tokens.
     MERGES_PER_WORD = 2,
@@ -28,29 +27,30 @@ typedef struct builder {
     char *end; // Of the text so far.
 } builder;
 
-// Byte-level BPE spells the bytes that do not print with the characters from U+0100 on.
-static unsigned character_of(uint8_t byte) {
-    if (byte <= ' ')
-        return 0x100U + byte;
-    if (byte >= 0x7f && byte <= 0xa0)
-        return 0x121U + byte - 0x7f;
-    return byte == 0xad ? 0x143 : byte;
-}
-
-static pt_span spell(builder *build, const char *bytes, size_t count) {
+// Byte-level BPE writes a space as U+0120.
+static pt_span spell(builder *build, const char *word, size_t length) {
     char *start = build->end;
-    for (size_t i = 0; i < count; i++) {
-        unsigned character = character_of((uint8_t)bytes[i]);
-        if (character >= 0x80)
-            *build->end++ = (char)(0xc0 | character >> 6);
-        *build->end++ = (char)(character >= 0x80 ? 0x80 | (character & 0x3f) : character);
-    }
+    for (size_t i = 0; i < length; i++)
+        build->end = stpcpy(build->end, word[i] == ' ' ? "\u0120" : (char[]){word[i], '\0'});
     return (pt_span){start, (size_t)(build->end - start)};
 }
 
 static void add_token(pt_vocabulary_plan *vocabulary, pt_span text, pt_token_role role) {
     vocabulary->tokens[vocabulary->count] = text;
     vocabulary->roles[vocabulary->count++] = (int32_t)role;
+}
+
+// The 256 characters that stand for bytes are the visible ones of Latin-1 and the 68 after it.
+static void add_bytes(builder *build) {
+    for (unsigned character = '!'; character < 0x100 + 68; character++) {
+        if ((character >= 0x7f && character <= 0xa0) || character == 0xad)
+            continue;
+        pt_span text = {build->end, character < 0x80 ? 1 : 2};
+        if (text.size == 2)
+            *build->end++ = (char)(0xc0 | character >> 6);
+        *build->end++ = (char)(text.size == 2 ? 0x80 | (character & 0x3f) : character);
+        add_token(build->vocabulary, text, PT_ROLE_NORMAL);
+    }
 }
 
 static void add_merge(builder *build, const char *word, size_t length, size_t split) {
@@ -93,8 +93,7 @@ bool pt_stand_in_vocabulary(const pt_stand_in_shape *shape, pt_vocabulary_plan *
     if (!vocabulary->tokens || !vocabulary->roles || !vocabulary->merges || !vocabulary->text)
         return false;
     builder build = {vocabulary, vocabulary->text};
-    for (size_t byte = 0; byte < BYTES; byte++)
-        add_token(vocabulary, spell(&build, &(char){(char)byte}, 1), PT_ROLE_NORMAL);
+    add_bytes(&build);
     size_t words = 1 + LETTERS;
     for (size_t length = 2; vocabulary->count < first_control; length++) {
         words *= LETTERS;
