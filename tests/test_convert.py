@@ -139,6 +139,7 @@ YARN_KEYS = {"type": "yarn", "factor": 4, "original_context_length": 128, "yarn_
     ("config", "scaling"),
     [
         ({"rope_theta": 5000, "rope_scaling": None}, {}),
+        ({"rope_parameters": {"full_attention": {"rope_theta": 5000}}}, {}),
         ({"rope_parameters": {"rope_type": "default", "rope_theta": 5000}}, {}),
         (
             {"rope_theta": 5000, "rope_scaling": {"type": "linear", "factor": 2}},

@@ -228,7 +228,8 @@ static void block_to_floats(pt_tensor_type type, const uint8_t *block, float *re
     find_levels(type, fields.codes, count, levels);
     for (size_t group = 0; group < count / 16; group++) {
         float scale = pt_float_from_f16(fields.scale) * (float)fields.sub_scales[group];
-        float offset = pt_float_from_f16(fields.offset) * (float)fields.sub_offsets[group / 2];
+        int8_t sub_offset = fields.sub_offsets[group / 2];
+        float offset = pt_float_from_f16(fields.offset) * (float)sub_offset;
         for (size_t i = 0; i < 16; i++)
             values[16 * group + i] = scale * (float)levels[16 * group + i] + offset;
     }

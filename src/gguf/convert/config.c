@@ -94,6 +94,8 @@ static bool rotates_whole_heads(const json_t *object, pt_error *error) {
 // Model cards still tell users to add rope_scaling, which then wins, as it does in Transformers.
 static bool read_rope(const json_t *config, pt_model_plan *model, pt_error *error) {
     json_t *parameters = pt_json_member(config, "rope_parameters");
+    if (pt_json_member(parameters, "full_attention")) // Settings for each kind of layer.
+        parameters = pt_json_member(parameters, "full_attention");
     json_t *scaling = pt_json_member(config, "rope_scaling");
     json_t *settings = scaling ? scaling : parameters;
     pt_rope_plan *rope = &model->rope;
