@@ -85,6 +85,7 @@ def test_config(change, words, folder, refusal):
         (lambda t: t.update(model={"type": "Unigram", "vocab": []}), '"Unigram" is not supported'),
         (lambda t: t.update(version="3.0"), 'the version "3.0" is not supported'),
         (lambda t: t["model"]["merges"].insert(0, "lonely"), "merge 1 is not a pair"),
+        (lambda t: t["model"]["merges"].insert(1, "no such"), "merge 2 is not a pair of tokens"),
         (lambda t: t["model"]["vocab"].update(twin=5), "two tokens have the id 5"),
     ],
 )

@@ -1,4 +1,4 @@
-// Reads a GGUF header front to back. Past the end it gives zeros and remembers, so that a whole
+// Reads a file's header front to back. Past the end it gives zeros and remembers, so that a whole
 // record needs one check.
 #pragma once
 
@@ -19,6 +19,8 @@ static inline pt_span pt_cursor_take(pt_cursor *cursor, uint64_t size) {
         cursor->left = 0;
         return (pt_span){"", 0};
     }
+    if (size == 0) // An empty file has no address.
+        return (pt_span){"", 0};
     pt_span taken = {(const char *)cursor->next, size};
     cursor->next += size;
     cursor->left -= size;

@@ -25,7 +25,7 @@ char *pt_folder_read_text(const char *folder, const char *name, size_t *size, pt
     size_t kept = 0;
     for (size_t i = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; i < *size; i++)
         if (text[i] != '\r' || text[i + 1] != '\n')
-            text[kept++] = text[i];
+            text[kept++] = text[i] == '\r' ? '\n' : text[i];
     *size = kept;
     return text;
 }

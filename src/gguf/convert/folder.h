@@ -8,7 +8,7 @@
 
 bool pt_folder_has(const char *folder, const char *name);
 
-// The text without a byte-order mark, and with LF for CRLF. The caller frees it.
+// The text without a byte-order mark, and with LF for every line end. The caller frees it.
 char *pt_folder_read_text(const char *folder, const char *name, size_t *size, pt_error *error);
 
 // Both give an object, in which every number is a real.

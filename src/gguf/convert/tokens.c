@@ -92,7 +92,7 @@ static void pad(builder *build) {
 }
 
 // A merge is ["left", "right"], or "left right" in older files.
-static bool split_merge(const json_t *merge, pt_span *left, pt_span *right) {
+static void split_merge(const json_t *merge, pt_span *left, pt_span *right) {
     *left = pt_json_span(json_array_get(merge, 0));
     *right = pt_json_span(json_array_get(merge, 1));
     pt_span joined = pt_json_span(merge);
@@ -101,7 +101,10 @@ static bool split_merge(const json_t *merge, pt_span *left, pt_span *right) {
         *left = (pt_span){joined.data, (size_t)(space - joined.data)};
         *right = pt_span_of(space + 1);
     }
-    return left->size && right->size;
+}
+
+static const json_t *find_id(const builder *build, pt_span text) {
+    return json_object_getn(build->ids, text.data, text.size);
 }
 
 // SentencePiece merges first the pair that makes the token with the highest score, so a token's
@@ -114,7 +117,8 @@ static bool read_merges(builder *build, const json_t *merges, pt_error *error) {
     for (size_t rank = count; rank-- > 0;) {
         pt_span left;
         pt_span right;
-        if (!split_merge(json_array_get(merges, rank), &left, &right))
+        split_merge(json_array_get(merges, rank), &left, &right);
+        if (!find_id(build, left) || !find_id(build, right))
             return PT_FAIL(error, "merge %zu is not a pair of tokens", rank + 1);
         pt_span merge = keep(build, left);
         if (!vocabulary->scores)
@@ -123,8 +127,7 @@ static bool read_merges(builder *build, const json_t *merges, pt_error *error) {
         size_t id;
         if (!vocabulary->scores)
             vocabulary->merges[rank] = merge;
-        else if (pt_json_index(json_object_getn(build->ids, merge.data, merge.size),
-                               vocabulary->count, &id))
+        else if (pt_json_index(find_id(build, merge), vocabulary->count, &id))
             vocabulary->scores[id] = -(float)rank;
     }
     return true;
