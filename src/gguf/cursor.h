@@ -19,7 +19,7 @@ static inline pt_span pt_cursor_take(pt_cursor *cursor, uint64_t size) {
         cursor->left = 0;
         return (pt_span){"", 0};
     }
-    if (size == 0) // An empty file has no address.
+    if (!cursor->next) // An empty file has no address.
         return (pt_span){"", 0};
     pt_span taken = {(const char *)cursor->next, size};
     cursor->next += size;

@@ -14,14 +14,11 @@ static const char *const kind_names[] = {"integer", "float", "boolean", "string"
 static const struct {
     value_kind kind;
     uint8_t size;
-    bool is_signed;
 } value_types[PT_VALUE_TYPE_COUNT] = {
-    [PT_VALUE_U8] = {INTEGER, 1, false},   [PT_VALUE_I8] = {INTEGER, 1, true},
-    [PT_VALUE_U16] = {INTEGER, 2, false},  [PT_VALUE_I16] = {INTEGER, 2, true},
-    [PT_VALUE_U32] = {INTEGER, 4, false},  [PT_VALUE_I32] = {INTEGER, 4, true},
-    [PT_VALUE_U64] = {INTEGER, 8, false},  [PT_VALUE_I64] = {INTEGER, 8, true},
-    [PT_VALUE_F32] = {REAL, 4, true},      [PT_VALUE_F64] = {REAL, 8, true},
-    [PT_VALUE_BOOL] = {BOOLEAN, 1, false}, [PT_VALUE_STRING] = {STRING, 0, false},
+    [PT_VALUE_U8] = {INTEGER, 1},  [PT_VALUE_I8] = {INTEGER, 1},   [PT_VALUE_U16] = {INTEGER, 2},
+    [PT_VALUE_I16] = {INTEGER, 2}, [PT_VALUE_U32] = {INTEGER, 4},  [PT_VALUE_I32] = {INTEGER, 4},
+    [PT_VALUE_U64] = {INTEGER, 8}, [PT_VALUE_I64] = {INTEGER, 8},  [PT_VALUE_F32] = {REAL, 4},
+    [PT_VALUE_F64] = {REAL, 8},    [PT_VALUE_BOOL] = {BOOLEAN, 1}, [PT_VALUE_STRING] = {STRING, 0},
 };
 
 static bool read_key(pt_key *key, pt_cursor *cursor, pt_error *error) {
@@ -82,10 +79,16 @@ typedef bool item_reader(pt_cursor *cursor, pt_value_type type, void *item);
 // A uint64 above INT64_MAX comes out as INT64_MAX, which fits no getter either.
 static int64_t read_integer(pt_cursor *cursor, pt_value_type type) {
     uint64_t bits = pt_cursor_number(cursor, value_types[type].size);
-    if (!value_types[type].is_signed)
-        return bits > INT64_MAX ? INT64_MAX : (int64_t)bits;
-    unsigned unused = 64 - 8U * value_types[type].size;
-    return (int64_t)(bits << unused) >> unused;
+    switch (type) {
+    case PT_VALUE_I8:
+        return (int8_t)bits;
+    case PT_VALUE_I16:
+        return (int16_t)bits;
+    case PT_VALUE_I32:
+        return (int32_t)bits;
+    default:
+        return type == PT_VALUE_U64 && bits > INT64_MAX ? INT64_MAX : (int64_t)bits;
+    }
 }
 
 static bool read_u32(pt_cursor *cursor, pt_value_type type, void *item) {
