@@ -4,7 +4,10 @@ add_executable(palmtune
   device.c
   json.c
   main.c
+  model.c
   options.c
+  text.c
+  tokenize.c
 )
 set_target_properties(palmtune PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(palmtune PRIVATE palmtune_library)

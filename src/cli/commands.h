@@ -7,3 +7,4 @@
 
 bool cli_convert(const cli_call *call, pt_error *error);
 bool cli_device(const cli_call *call, pt_error *error);
+bool cli_tokenize(const cli_call *call, pt_error *error);

@@ -10,6 +10,7 @@ static const struct {
 } commands[] = {
     {"device", cli_device, "Show this device's cores, features and memory"},
     {"convert", cli_convert, "Convert a Hugging Face folder to a GGUF file"},
+    {"tokenize", cli_tokenize, "Show the tokens that a model makes of a text"},
 };
 
 static void print_help(FILE *stream) {

@@ -3,6 +3,7 @@ target_sources(palmtune_library PRIVATE
   merger.c
   spelling.c
   string_list.c
+  text_file.c
   tokenizer.c
   utf8.c
   word_rules.c

@@ -93,14 +93,16 @@ static bool load_model(pt_tokenizer *tokenizer, const pt_gguf *file, pt_error *e
                    pt_gguf_path(file), PT_SPAN_ARGUMENTS(name));
 }
 
-// An absent key leaves *token as it was, which may be PT_NOT_FOUND.
+// An absent key leaves *token as it was. Only a token that is not needed may be PT_NOT_FOUND, which
+// some files write as 2^32 - 1.
 static bool load_id(const pt_tokenizer *tokenizer, const pt_gguf *file, const char *key,
-                    pt_presence presence, pt_token *token, pt_error *error) {
+                    bool needed, pt_token *token, pt_error *error) {
     uint32_t id = (uint32_t)*token;
+    pt_presence presence = needed && *token == PT_NOT_FOUND ? PT_REQUIRED : PT_OPTIONAL;
     if (!pt_gguf_get_u32(file, key, presence, &id, error))
         return false;
     *token = (pt_token)id;
-    return id < tokenizer->tokens.count || (*token == PT_NOT_FOUND && presence == PT_OPTIONAL) ||
+    return id < tokenizer->tokens.count || (*token == PT_NOT_FOUND && !needed) ||
            PT_FAIL(error, "%s: %s is %u, but there are only %zu tokens", pt_gguf_path(file), key,
                    id, tokenizer->tokens.count);
 }
@@ -117,13 +119,9 @@ static bool load_bos_and_eos(pt_tokenizer *tokenizer, const pt_gguf *file, pt_er
     pt_token bos = sentencepiece ? 1 : PT_NOT_FOUND;
     pt_token eos = sentencepiece ? 2 : PT_NOT_FOUND;
     if (!pt_gguf_get_bool(file, KEY("add_bos_token"), PT_OPTIONAL, &adds_bos, error) ||
-        !pt_gguf_get_bool(file, KEY("add_eos_token"), PT_OPTIONAL, &adds_eos, error))
-        return false;
-
-    pt_presence bos_presence = adds_bos && !sentencepiece ? PT_REQUIRED : PT_OPTIONAL;
-    pt_presence eos_presence = adds_eos && !sentencepiece ? PT_REQUIRED : PT_OPTIONAL;
-    if (!load_id(tokenizer, file, KEY("bos_token_id"), bos_presence, &bos, error) ||
-        !load_id(tokenizer, file, KEY("eos_token_id"), eos_presence, &eos, error))
+        !pt_gguf_get_bool(file, KEY("add_eos_token"), PT_OPTIONAL, &adds_eos, error) ||
+        !load_id(tokenizer, file, KEY("bos_token_id"), adds_bos, &bos, error) ||
+        !load_id(tokenizer, file, KEY("eos_token_id"), adds_eos, &eos, error))
         return false;
     tokenizer->bos = adds_bos ? bos : PT_NOT_FOUND;
     tokenizer->eos = adds_eos ? eos : PT_NOT_FOUND;
@@ -134,7 +132,7 @@ static bool load_bos_and_eos(pt_tokenizer *tokenizer, const pt_gguf *file, pt_er
 static bool load_ends(pt_tokenizer *tokenizer, const pt_gguf *file, pt_error *error) {
     for (size_t i = 0; i < PT_COUNT(end_keys); i++) {
         pt_token token = PT_NOT_FOUND;
-        if (!load_id(tokenizer, file, end_keys[i], PT_OPTIONAL, &token, error))
+        if (!load_id(tokenizer, file, end_keys[i], false, &token, error))
             return false;
         add_end(tokenizer, token);
     }

@@ -1,8 +1,11 @@
 """Where the tests find the checkout, the builds and the cache."""
 
 import functools
+import hashlib
 import os
 import subprocess
+import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -12,6 +15,25 @@ def cache_folder() -> Path:
     """The same folder as in scripts/lib/common.sh."""
     caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("PALMTUNE_DEV_CACHE") or caches / "palmtune-dev").resolve()
+
+
+def cached_file(name: str, make: Callable[[Path], object]) -> Path:
+    """A file in the cache. If it is missing, `make` writes it, and it counts only once whole."""
+    path = cache_folder() / name
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
+            draft = Path(drafts) / path.name
+            make(draft)
+            draft.replace(path)
+    return path
+
+
+@functools.cache
+def digest(path: Path) -> str:
+    """Names what is made from a file, which must not change while the tests run."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
 
 def built_program(preset: str) -> Path:

@@ -1,14 +1,12 @@
 """Trained models: downloaded by name, converted by palmtune, quantized further by llama.cpp."""
 
 import functools
-import hashlib
 import subprocess
-import tempfile
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
 
-from support.places import cache_folder, unpacked_by
+from support.places import cache_folder, cached_file, digest, unpacked_by
 from support.program import Program
 
 CONVERTED_TYPES = {"F16", "Q8_0", "Q4_0"}
@@ -44,21 +42,11 @@ def gguf(size: str, quant: str, folder: Path) -> Path:
     return path
 
 
-@functools.cache
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
-
-
 def _quantize(source: Path, quant: str) -> Path:
     """Quantizing is slow, so its result is kept under the digest of its input."""
-    path = cache_folder() / "gguf" / _digest(source) / source.name.replace("F16", quant)
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
-            draft = Path(drafts) / path.name
-            subprocess.run(
-                [unpacked_by("llama-cpp") / "llama-quantize", source, draft, quant], check=True
-            )
-            draft.replace(path)
-    return path
+
+    def make(path: Path) -> None:
+        program = unpacked_by("llama-cpp") / "llama-quantize"
+        subprocess.run([program, source, path, quant], check=True)
+
+    return cached_file(f"gguf/{digest(source)}/{source.name.replace('F16', quant)}", make)
