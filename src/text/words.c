@@ -8,8 +8,7 @@
 #include "text/utf8.h"
 
 struct pt_word_splitter {
-    pcre2_code *patterns[PT_MAX_WORD_PATTERNS];
-    size_t pattern_count;
+    pcre2_code *patterns[PT_MAX_WORD_PATTERNS]; // NULL after the last.
     pcre2_match_context *limits;
 };
 
@@ -34,7 +33,7 @@ static bool compile(pt_word_splitter *splitter, const pt_word_rules *rules, pt_e
         if (!pattern)
             return fail_in_pcre2(code, error);
         pcre2_jit_compile(pattern, PCRE2_JIT_COMPLETE); // Where this fails, PCRE2 interprets.
-        splitter->patterns[splitter->pattern_count++] = pattern;
+        splitter->patterns[i] = pattern;
     }
     return true;
 }
@@ -50,7 +49,7 @@ pt_word_splitter *pt_word_splitter_create(const pt_word_rules *rules, pt_error *
 void pt_word_splitter_free(pt_word_splitter *splitter) {
     if (!splitter)
         return;
-    for (size_t i = 0; i < splitter->pattern_count; i++)
+    for (size_t i = 0; i < PT_MAX_WORD_PATTERNS; i++)
         pcre2_code_free(splitter->patterns[i]);
     pcre2_match_context_free(splitter->limits);
     free(splitter);
@@ -66,8 +65,8 @@ typedef struct splitting {
 
 // Cuts valid UTF-8 with the patterns from `level` on.
 static bool split(const splitting *job, pt_span text, size_t level) {
-    if (text.size > 0 && level == job->splitter->pattern_count)
-        return job->on_word(job->context, text, job->error);
+    if (level == PT_MAX_WORD_PATTERNS || !job->splitter->patterns[level])
+        return text.size == 0 || job->on_word(job->context, text, job->error);
 
     for (size_t done = 0; done < text.size;) {
         int code = pcre2_match(job->splitter->patterns[level], (PCRE2_SPTR)text.data, text.size,
@@ -104,7 +103,7 @@ bool pt_split_words(const pt_word_splitter *splitter, pt_span text, pt_word_hand
     for (size_t done = 0; ok && done < text.size;) {
         pt_span valid = run_at(text, done, true);
         pt_span invalid = run_at(text, done + valid.size, false);
-        ok = split(&job, valid, 0) && split(&job, invalid, splitter->pattern_count);
+        ok = split(&job, valid, 0) && split(&job, invalid, PT_MAX_WORD_PATTERNS);
         done += valid.size + invalid.size;
     }
     pcre2_match_data_free(job.match);
