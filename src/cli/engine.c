@@ -43,7 +43,7 @@ pt_engine *cli_open_engine(pt_setup *setup, const char *name, const pt_overrides
     if (setup->set_aside.message[0])
         cli_note("not using the tuned settings: %s", setup->set_aside.message);
     if (setup->tuned)
-        cli_note("tuned: %s", cli_describe_config(&setup->config).text);
+        cli_note("this model is tuned; running with %s", cli_describe_config(&setup->config).text);
     if (pt_engine_describe(engine)->cores_refused)
         cli_note("the system refused to keep the threads on their cores");
     return engine;

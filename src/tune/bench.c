@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/numbers.h"
-#include "tune/step.h"
+#include "tune/subtask.h"
 
 pt_test_name pt_bench_test_name(const pt_trial *trial) {
     pt_test_name name;
@@ -55,7 +55,7 @@ static bool prepare_peers(const pt_bench *bench, const pt_progress *progress,
     snprintf(task, sizeof task, "%s, finding the peers' best settings",
              pt_bench_test_name(&bench->test.trial).text);
     for (size_t i = 0; i < bench->peer_count; i++) {
-        const pt_progress *step = PT_STEP(progress, task, (double)i / (double)bench->peer_count);
+        const pt_progress *step = PT_SUBTASK(progress, task, (double)i / (double)bench->peer_count);
         pt_peer_outcome *outcome = &result->peers[i];
         if (!pt_peer_find_best(&bench->peers[i], &bench->test, step, &outcome->settings, error) &&
             !drop_out(outcome, error))
@@ -73,7 +73,7 @@ bool pt_bench_run(const pt_bench *bench, const pt_progress *progress, pt_bench_r
     size_t sides = bench->peer_count + 1;
     size_t turns = bench->repetitions * sides;
     for (size_t turn = 0; turn < turns; turn++) {
-        const pt_progress *step = PT_STEP(progress, name.text, (double)turn / (double)turns);
+        const pt_progress *step = PT_SUBTASK(progress, name.text, (double)turn / (double)turns);
         size_t side = pt_interleave(turn / sides, turn % sides, sides);
         if (side == 0 ? !sample_ours(bench, step, &result->rates, error)
                       : !sample_peer(&bench->peers[side - 1], &bench->test, step,

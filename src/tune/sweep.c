@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/numbers.h"
-#include "tune/step.h"
+#include "tune/subtask.h"
 
 // The shortest trial that still says something about batches.
 static const pt_trial glance = {.prefill = 16, .decode = 1};
@@ -57,7 +57,7 @@ static bool run_round(const pt_sweep *sweep, size_t round, arm_step *step, const
         if (!pt_progress_report(progress, sweep->task, done, error))
             return false;
         if (!pt_arm_counts(arm) ||
-            step(sweep, arm, probe, PT_STEP(progress, sweep->task, done), error))
+            step(sweep, arm, probe, PT_SUBTASK(progress, sweep->task, done), error))
             continue;
         if (error->cancelled)
             return false;
