@@ -1,0 +1,140 @@
+// The table of kernels. It starts as portable C, and each instruction set overwrites what it does
+// better. Kernels keep no state, and a row's result never depends on the rows computed with it.
+#pragma once
+
+#include "kernels/layout.h"
+#include "kernels/tiers.h"
+
+// 32 activations with a scale of their own, for the direct kernel.
+typedef struct pt_block {
+    int8_t codes[PT_BLOCK_COLUMNS];
+    float scale;
+    float sum;                 // Of the values that the codes stand for.
+    int32_t negated_sum;       // Of the codes, to cancel a zero point.
+    int32_t negated_first_sum; // Of the first 16 codes.
+} pt_block;
+
+static inline void pt_block_finish(pt_block *block, float scale, int32_t first_sum,
+                                   int32_t second_sum) {
+    block->scale = scale;
+    block->sum = scale * (float)(first_sum + second_sum);
+    block->negated_sum = -(first_sum + second_sum);
+    block->negated_first_sum = -first_sum;
+}
+
+// Activations are rounded to -127..127. Those so small that the gain would overflow become zero.
+static inline float pt_int8_gain(float peak) {
+    return peak > 0x1p-120F ? 127 / peak : 0;
+}
+
+static inline float pt_int8_scale(float peak) {
+    return peak * (1.0F / 127);
+}
+
+#define PT_F16_MAX 65504.0F
+
+typedef struct pt_row_scale {
+    float scale;
+    int32_t negated_sum; // Of the codes; set only by tiers with a panel_bias.
+} pt_row_scale;
+
+// Rows of `depth` int8 values with one scale each. Depth is a multiple of 32, up to 256. The order
+// of the codes is the tier's own, and needs room for an even number of rows.
+typedef struct pt_int8_rows {
+    int8_t *codes;
+    pt_row_scale *scales;
+    size_t depth;
+} pt_int8_rows;
+
+// 64 int8 columns with one scale each, as deep as the rows that they multiply.
+typedef struct pt_panel {
+    const uint8_t *codes; // In the order of pt_panel_index.
+    const float *scales;
+    const uint8_t *upcoming; // What the caller reads next, to prefetch meanwhile.
+    size_t upcoming_size;
+} pt_panel;
+
+typedef struct pt_float_rows {
+    const float *values;
+    size_t stride;
+    size_t depth;
+} pt_float_rows;
+
+// Where a product's 64 values a row go.
+typedef struct pt_output {
+    float *values;
+    size_t stride;
+    size_t rows;
+    bool accumulate; // Add to what is there.
+} pt_output;
+
+// A softmax in base 2 that takes its scores 64 at a time.
+typedef struct pt_softmax {
+    float largest;
+    float sum;      // Of 2^(score - largest).
+    size_t visible; // How many of the next 64 scores count.
+} pt_softmax;
+
+#define PT_SOFTMAX_START ((pt_softmax){.largest = -0x1p127F})
+
+// A rotation is an unnormalized Hadamard transform over the index bits in its mask.
+enum {
+    PT_ROTATE_BLOCK = 0x1d, // 16 of a block's columns: what unpack_panel does to the weights.
+    PT_ROTATE_HEAD = 0x3f,  // 64 neighbours.
+};
+
+// A rotated weight is at most this many steps of its panel, which leaves room for rounding.
+enum { PT_PANEL_RANGE = 126 };
+
+typedef struct pt_kernels {
+    // The group times activations quantized as [out->rows][8 blocks]. Exact in the weights.
+    void (*multiply_direct)(const pt_group *group, const pt_block *input, const pt_output *out);
+
+    // Rotates a group's rows by PT_ROTATE_BLOCK and rounds them to steps of 16 * scales[row].
+    // NULL where the direct kernel is faster for any number of tokens.
+    void (*unpack_panel)(const pt_group *group, const float *scales, uint8_t *codes);
+    void (*multiply_panel)(const pt_panel *panel, const pt_int8_rows *input, const pt_output *out);
+    uint8_t panel_run;  // How many codes of one column lie together.
+    uint8_t panel_bias; // Added to each code, for instructions that need one side unsigned.
+
+    // `panel` is [input->depth][64] of F32, F16 or BF16.
+    void (*multiply_floats)(pt_tensor_type type, const void *panel, const pt_float_rows *input,
+                            const pt_output *out);
+
+    // These take a multiple of 32 values.
+    void (*quantize_blocks)(const float *values, size_t count, pt_block *blocks);
+    float (*quantize)(const float *values, size_t count, int8_t *codes); // Returns the scale.
+    void (*quantize_rows)(const float *values, size_t first_row, size_t rows,
+                          const pt_int8_rows *out);
+    void (*rotate_blocks)(const float *values, size_t count, float *out);
+    void (*rotate_head)(float *values, size_t count);                 // A multiple of 64.
+    void (*to_f16)(const float *values, size_t count, uint16_t *out); // Saturates.
+
+    // out = values / sqrt(mean square + epsilon) * weights.
+    void (*normalize)(const float *values, const float *weights, size_t count, float epsilon,
+                      float *out);
+
+    // out = silu(gate) * up, for rows of 64.
+    void (*swiglu)(const float *gate, const float *up, const pt_output *out);
+
+    // Turns rows of 64 scores into weights, times factors[key] unless that is NULL. A row's `width`
+    // results so far are rescaled when its largest score rises.
+    void (*softmax_step)(float *scores, const float *factors, size_t rows, pt_softmax *states,
+                         float *results, size_t width);
+} pt_kernels;
+
+// The tier must run on this processor.
+void pt_kernels_init(pt_kernels *kernels, pt_tier tier);
+
+static inline size_t pt_panel_index(const pt_kernels *kernels, size_t depth, size_t column) {
+    size_t within = depth & (kernels->panel_run - 1U);
+    return (depth - within) * PT_CHUNK_ROWS + column * kernels->panel_run + within;
+}
+
+void pt_install_portable_products(pt_kernels *kernels);
+void pt_install_portable_rows(pt_kernels *kernels);
+void pt_install_avx2(pt_kernels *kernels);
+void pt_install_avx512(pt_kernels *kernels);
+void pt_install_neon(pt_kernels *kernels);
+void pt_install_dotprod(pt_kernels *kernels);
+void pt_install_i8mm(pt_kernels *kernels);

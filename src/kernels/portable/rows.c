@@ -1,0 +1,108 @@
+// The kernels that work along a row of activations, in plain C.
+#include <math.h>
+
+#include "kernels/kernels.h"
+
+static float quantize(const float *values, size_t count, int8_t *codes) {
+    float peak = 0;
+    for (size_t i = 0; i < count; i++)
+        peak = fabsf(values[i]) > peak ? fabsf(values[i]) : peak;
+    float gain = pt_int8_gain(peak);
+    for (size_t i = 0; i < count; i++)
+        codes[i] = (int8_t)lrintf(values[i] * gain);
+    return pt_int8_scale(peak);
+}
+
+static void quantize_blocks(const float *values, size_t count, pt_block *blocks) {
+    for (size_t at = 0; at < count; at += PT_BLOCK_COLUMNS, blocks++) {
+        float scale = quantize(values + at, PT_BLOCK_COLUMNS, blocks->codes);
+        int32_t sums[2] = {0};
+        for (size_t i = 0; i < PT_BLOCK_COLUMNS; i++)
+            sums[i / 16] += blocks->codes[i];
+        pt_block_finish(blocks, scale, sums[0], sums[1]);
+    }
+}
+
+static void quantize_rows(const float *values, size_t first_row, size_t rows,
+                          const pt_int8_rows *out) {
+    for (size_t row = first_row; row < first_row + rows; row++, values += out->depth)
+        out->scales[row].scale = quantize(values, out->depth, out->codes + row * out->depth);
+}
+
+static void rotate(float *values, size_t count, size_t mask) {
+    for (size_t stride = 1; stride <= mask; stride *= 2) {
+        for (size_t i = 0; i < count && (mask & stride); i++) {
+            if (i & stride)
+                continue;
+            float other = values[i + stride];
+            values[i + stride] = values[i] - other;
+            values[i] += other;
+        }
+    }
+}
+
+static void rotate_blocks(const float *values, size_t count, float *out) {
+    memcpy(out, values, count * sizeof *out);
+    rotate(out, count, PT_ROTATE_BLOCK);
+}
+
+static void rotate_head(float *values, size_t count) {
+    rotate(values, count, PT_ROTATE_HEAD);
+}
+
+static void to_f16(const float *values, size_t count, uint16_t *out) {
+    for (size_t i = 0; i < count; i++)
+        out[i] = pt_f16_from_float(fminf(fmaxf(values[i], -PT_F16_MAX), PT_F16_MAX));
+}
+
+static void normalize(const float *values, const float *weights, size_t count, float epsilon,
+                      float *out) {
+    float squares = 0;
+    for (size_t i = 0; i < count; i++)
+        squares += values[i] * values[i];
+    float scale = 1 / sqrtf(squares / (float)count + epsilon);
+    for (size_t i = 0; i < count; i++)
+        out[i] = values[i] * scale * weights[i];
+}
+
+static void swiglu(const float *gate, const float *up, const pt_output *out) {
+    for (size_t row = 0; row < out->rows; row++, gate += PT_CHUNK_ROWS, up += PT_CHUNK_ROWS)
+        for (size_t i = 0; i < PT_CHUNK_ROWS; i++)
+            out->values[row * out->stride + i] = gate[i] * up[i] / (1 + expf(-gate[i]));
+}
+
+static void softmax_row(float *scores, const float *factors, pt_softmax *state, float *results,
+                        size_t width) {
+    float largest = state->largest;
+    for (size_t key = 0; key < state->visible; key++)
+        largest = scores[key] > largest ? scores[key] : largest;
+    float fade = exp2f(state->largest - largest);
+    for (size_t i = 0; i < width; i++)
+        results[i] *= fade;
+    state->largest = largest;
+    state->sum *= fade;
+    for (size_t key = 0; key < PT_CHUNK_ROWS; key++) {
+        float weight = key < state->visible ? exp2f(scores[key] - largest) : 0;
+        state->sum += weight;
+        scores[key] = factors ? weight * factors[key] : weight;
+    }
+}
+
+static void softmax_step(float *scores, const float *factors, size_t rows, pt_softmax *states,
+                         float *results, size_t width) {
+    for (size_t row = 0; row < rows; row++)
+        softmax_row(scores + row * PT_CHUNK_ROWS, factors, &states[row], results + row * width,
+                    width);
+}
+
+void pt_install_portable_rows(pt_kernels *kernels) {
+    kernels->quantize_blocks = quantize_blocks;
+    kernels->quantize = quantize;
+    kernels->quantize_rows = quantize_rows;
+    kernels->rotate_blocks = rotate_blocks;
+    kernels->rotate_head = rotate_head;
+    kernels->to_f16 = to_f16;
+    kernels->normalize = normalize;
+    kernels->swiglu = swiglu;
+    kernels->softmax_step = softmax_step;
+}

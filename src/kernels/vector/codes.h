@@ -1,0 +1,46 @@
+// Reads a block's codes out of its planes, as tile.c defines them.
+//
+// Needs: look_up(table, indexes), shift_in(high, low, count).
+#pragma once
+
+// `planes` points at the first of this vector's rows. Signed levels come with `bias` added.
+PT_INLINE void load_codes(pt_layout layout, const uint8_t *planes, uint8_t bias,
+                          vbytes codes[PT_BLOCK_QUADS]) {
+    vbytes plane[PT_BLOCK_QUADS];
+    UNROLL
+    for (size_t i = 0; i < PT_BLOCK_QUADS; i++) {
+        if (i < layout.bits) {
+            plane[i] = load_bytes(planes + i * PT_PLANE_BYTES);
+            codes[i] = plane[i] & (uint8_t)((1U << layout.bits) - 1);
+        }
+    }
+    if (layout.bits == 4) {
+        UNROLL
+        for (size_t i = 0; i < 4; i++)
+            codes[4 + i] = plane[i] >> 4;
+    } else if (layout.bits == 5) {
+        codes[5] = shift_in(plane[0], plane[3], 3) >> 3;
+        codes[6] = shift_in(plane[1], plane[4], 3) >> 3;
+        codes[7] = shift_in(shift_in(plane[4] << 2, plane[3] << 2, 1), plane[2], 2) >> 3;
+    } else if (layout.bits == 6) {
+        codes[6] = shift_in(shift_in(plane[0], plane[1], 2), plane[2], 4) >> 2;
+        codes[7] = shift_in(shift_in(plane[3], plane[4], 2), plane[5], 4) >> 2;
+    }
+    UNROLL
+    for (size_t i = 0; i < PT_BLOCK_QUADS; i++) {
+        if (layout.codebook)
+            codes[i] = look_up(load_table(pt_iq4_codebook) ^ bias, codes[i]);
+        else if (layout.bits == 8)
+            codes[i] ^= bias;
+    }
+}
+
+// The f16 scales (0) or offsets (1) of this vector's rows.
+PT_INLINE vfloat load_factors(const uint8_t *factors, size_t which, size_t row) {
+    return load_f16(factors + (which * PT_TILE_ROWS + row) * sizeof(uint16_t));
+}
+
+// A block's sub-scales, followed by its sub-offsets.
+PT_INLINE vfloat load_sub_factors(const uint8_t *sub_factors, size_t which, size_t row) {
+    return to_float(load_int8(sub_factors + which * PT_TILE_ROWS + row));
+}

@@ -1,0 +1,31 @@
+// The steps that every quantizer of activations shares.
+//
+// Needs: maximum(a, b), largest_lane(values), round_to_int(values), store_block(codes, values).
+#pragma once
+
+PT_INLINE vfloat magnitude(vfloat values) {
+    return (vfloat)((vbits)values & 0x7fffffff);
+}
+
+PT_INLINE float peak_of(const float *values, size_t count) {
+    vfloat peaks[2] = {0};
+    for (size_t at = 0; at < count; at += PT_BLOCK_COLUMNS) {
+        UNROLL
+        for (size_t i = 0; i < BLOCK_VECTORS; i++)
+            peaks[i % 2] = maximum(magnitude(load(values + at + i * LANES)), peaks[i % 2]);
+    }
+    return largest_lane(maximum(peaks[0], peaks[1]));
+}
+
+// Also gives partial sums of the first and the last 16 codes.
+PT_INLINE void round_block(const float *values, float gain, int8_t *codes, vint halves[2]) {
+    vint rounded[BLOCK_VECTORS];
+    halves[0] = halves[1] = splat_int(0);
+    UNROLL
+    for (size_t i = 0; i < BLOCK_VECTORS; i++) {
+        rounded[i] = round_to_int(load(values + i * LANES) * gain);
+        // Unsigned, since a value that is not finite rounds to anything.
+        halves[i * LANES / 16] = (vint)((vbits)halves[i * LANES / 16] + (vbits)rounded[i]);
+    }
+    store_block(codes, rounded);
+}

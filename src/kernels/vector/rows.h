@@ -1,0 +1,175 @@
+// The kernels that work along a row of activations.
+//
+// Needs: sum_floats(values), sum_ints(values), swap_lanes(values, distance), minimum(a, b),
+// store_f16(target, values), and what quantize.h needs.
+#pragma once
+
+#include <math.h>
+
+#include "kernels/vector/quantize.h"
+
+static float quantize(const float *values, size_t count, int8_t *codes) {
+    float peak = peak_of(values, count);
+    for (size_t at = 0; at < count; at += PT_BLOCK_COLUMNS) {
+        vint halves[2];
+        round_block(values + at, pt_int8_gain(peak), codes + at, halves);
+    }
+    return pt_int8_scale(peak);
+}
+
+static void quantize_blocks(const float *values, size_t count, pt_block *blocks) {
+    for (size_t at = 0; at < count; at += PT_BLOCK_COLUMNS, blocks++) {
+        float peak = peak_of(values + at, PT_BLOCK_COLUMNS);
+        vint halves[2];
+        round_block(values + at, pt_int8_gain(peak), blocks->codes, halves);
+        pt_block_finish(blocks, pt_int8_scale(peak), sum_ints(halves[0]), sum_ints(halves[1]));
+    }
+}
+
+PT_INLINE void rotation_stage(vfloat *vectors, size_t count, size_t distance) {
+    UNROLL
+    for (size_t i = 0; i < count; i++) {
+        if (distance < LANES) {
+            vfloat signs = choose((lane_numbers() & (int32_t)distance) != 0, splat(-1), splat(1));
+            vectors[i] = fused(vectors[i], signs, swap_lanes(vectors[i], distance));
+        } else if (!(i & distance / LANES)) {
+            vfloat other = vectors[i + distance / LANES];
+            vectors[i + distance / LANES] = vectors[i] - other;
+            vectors[i] += other;
+        }
+    }
+}
+
+PT_INLINE void rotate(const float *values, size_t count, size_t span, size_t mask, float *out) {
+    for (size_t at = 0; at < count; at += span) {
+        vfloat vectors[CHUNK_VECTORS];
+        UNROLL
+        for (size_t i = 0; i < span / LANES; i++)
+            vectors[i] = load(values + at + i * LANES);
+        UNROLL
+        for (size_t bit = 0; bit < 6; bit++) {
+            if (mask >> bit & 1)
+                rotation_stage(vectors, span / LANES, (size_t)1 << bit);
+        }
+        UNROLL
+        for (size_t i = 0; i < span / LANES; i++)
+            store(out + at + i * LANES, vectors[i]);
+    }
+}
+
+static void rotate_blocks(const float *values, size_t count, float *out) {
+    rotate(values, count, PT_BLOCK_COLUMNS, PT_ROTATE_BLOCK, out);
+}
+
+static void rotate_head(float *values, size_t count) {
+    rotate(values, count, PT_CHUNK_ROWS, PT_ROTATE_HEAD, values);
+}
+
+static void to_f16(const float *values, size_t count, uint16_t *out) {
+    for (size_t at = 0; at < count; at += LANES)
+        store_f16(out + at,
+                  minimum(maximum(load(values + at), splat(-PT_F16_MAX)), splat(PT_F16_MAX)));
+}
+
+static void normalize(const float *values, const float *weights, size_t count, float epsilon,
+                      float *out) {
+    enum { STEP = 4 * LANES };
+    size_t whole = count / STEP * STEP;
+    vfloat partial[4] = {0};
+    for (size_t at = 0; at < whole; at += STEP) {
+        UNROLL
+        for (size_t i = 0; i < 4; i++) {
+            vfloat vector = load(values + at + i * LANES);
+            partial[i] = fused(vector, vector, partial[i]);
+        }
+    }
+    float squares = sum_floats((partial[0] + partial[1]) + (partial[2] + partial[3]));
+    for (size_t at = whole; at < count; at++)
+        squares += values[at] * values[at];
+    float scale = 1 / sqrtf(squares / (float)count + epsilon);
+    for (size_t at = 0; at < whole; at += LANES)
+        store(out + at, load(values + at) * scale * load(weights + at));
+    for (size_t at = whole; at < count; at++)
+        out[at] = values[at] * scale * weights[at];
+}
+
+// Powers beyond this are cut off: far from mattering, and far from slow subnormal products.
+#define POWER_LIMIT 80.0F
+
+// 2^x within 3 parts in a million, for |x| <= POWER_LIMIT.
+PT_INLINE vfloat power_of_two(vfloat x) {
+    // Adding this leaves the nearest integer in the low bits.
+    const float shifter = 0x1.8p23F;
+    vfloat shifted = x + shifter;
+    vfloat fraction = x - (shifted - shifter);
+    vfloat power = fused(fraction, splat(0.009582853F), splat(0.055906426F));
+    power = fused(fraction, power, splat(0.24024099F));
+    power = fused(fraction, power, splat(0.6931242F));
+    power = fused(fraction, power, splat(1));
+    return (vfloat)((vbits)power + ((vbits)shifted << 23));
+}
+
+static void swiglu(const float *gate, const float *up, const pt_output *out) {
+    for (size_t row = 0; row < out->rows; row++, gate += PT_CHUNK_ROWS, up += PT_CHUNK_ROWS) {
+        float *target = out->values + row * out->stride;
+        UNROLL
+        for (size_t at = 0; at < PT_CHUNK_ROWS; at += LANES) {
+            vfloat x = load(gate + at);
+            vfloat exponent =
+                minimum(maximum(x * (float)-M_LOG2E, splat(-POWER_LIMIT)), splat(POWER_LIMIT));
+            store(target + at, x * load(up + at) / (1 + power_of_two(exponent)));
+        }
+    }
+}
+
+PT_INLINE void softmax_row(bool masked, float *scores, const float *factors, pt_softmax *state,
+                           float *results, size_t width) {
+    vint visible = splat_int((int32_t)state->visible) - lane_numbers();
+    vfloat peaks = splat(state->largest);
+    UNROLL
+    for (size_t key = 0; key < PT_CHUNK_ROWS; key += LANES) {
+        vfloat score = load(scores + key);
+        peaks = maximum(masked ? choose(visible > (int32_t)key, score, peaks) : score, peaks);
+    }
+    float largest = largest_lane(peaks);
+    if (largest > state->largest) {
+        vfloat fade = power_of_two(maximum(splat(state->largest - largest), splat(-POWER_LIMIT)));
+        for (size_t at = 0; at < width; at += LANES)
+            store(results + at, load(results + at) * fade);
+        state->sum *= fade[0];
+        state->largest = largest;
+    }
+    vfloat sums = splat(0);
+    UNROLL
+    for (size_t key = 0; key < PT_CHUNK_ROWS; key += LANES) {
+        vfloat weights = power_of_two(maximum(load(scores + key) - largest, splat(-POWER_LIMIT)));
+        if (masked)
+            weights = choose(visible > (int32_t)key, weights, splat(0));
+        sums += weights;
+        store(scores + key, factors ? weights * load(factors + key) : weights);
+    }
+    state->sum += sum_floats(sums);
+}
+
+static void softmax_step(float *scores, const float *factors, size_t rows, pt_softmax *states,
+                         float *results, size_t width) {
+    for (size_t row = 0; row < rows; row++, scores += PT_CHUNK_ROWS, results += width) {
+        if (states[row].visible < PT_CHUNK_ROWS)
+            softmax_row(true, scores, factors, &states[row], results, width);
+        else if (factors)
+            softmax_row(false, scores, factors, &states[row], results, width);
+        else
+            softmax_row(false, scores, NULL, &states[row], results, width);
+    }
+}
+
+static void install_rows(pt_kernels *kernels) {
+    kernels->quantize = quantize;
+    kernels->quantize_blocks = quantize_blocks;
+    kernels->rotate_blocks = rotate_blocks;
+    kernels->rotate_head = rotate_head;
+    kernels->to_f16 = to_f16;
+    kernels->normalize = normalize;
+    kernels->swiglu = swiglu;
+    kernels->softmax_step = softmax_step;
+}
