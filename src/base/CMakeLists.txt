@@ -5,3 +5,4 @@ target_sources(palmtune_library PRIVATE
   process.c
   progress.c
 )
+target_sources(palmtune_library PRIVATE pages.c)

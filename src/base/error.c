@@ -10,7 +10,7 @@ __attribute__((format(printf, 3, 0))) static void compose(pt_error *error, const
                                                           const char *format, va_list arguments) {
     char line[sizeof error->message];
     int length = vsnprintf(line, sizeof line, format, arguments);
-    if (cause && length >= 0 && (size_t)length < sizeof line)
+    if (*cause && length >= 0 && (size_t)length < sizeof line)
         snprintf(line + length, sizeof line - (size_t)length, ": %s", cause);
     for (char *letter = line; *letter; letter++)
         if ((unsigned char)*letter < ' ' || *letter == '\x7f')
@@ -21,7 +21,7 @@ __attribute__((format(printf, 3, 0))) static void compose(pt_error *error, const
 void pt_error_set(pt_error *error, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    compose(error, NULL, format, arguments);
+    compose(error, "", format, arguments);
     va_end(arguments);
     error->cancelled = false;
 }

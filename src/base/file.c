@@ -103,7 +103,7 @@ bool pt_new_file_open(pt_new_file *file, const char *path, pt_error *error) {
     if (!pt_path_format(&file->path, error, "%s", path) ||
         !pt_path_format(&file->draft, error, "%s.%d.part", path, (int)getpid()))
         return false;
-    file->stream = fopen(file->draft.text, "wbe");
+    file->stream = fopen(file->draft.text, "w+be");
     return file->stream || PT_FAIL_ERRNO(error, "cannot create %s", path);
 }
 

@@ -8,3 +8,8 @@ bool pt_progress_report(const pt_progress *progress, const char *task, double fr
     error->cancelled = true;
     return false;
 }
+
+bool pt_progress_part_report(const pt_progress_part *part, double fraction, pt_error *error) {
+    return pt_progress_report(part->whole, part->task,
+                              part->from + (part->to - part->from) * fraction, error);
+}

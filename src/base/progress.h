@@ -12,3 +12,12 @@ typedef struct pt_progress {
 // False, with error->cancelled set, when the work should stop. `progress` may be NULL.
 bool pt_progress_report(const pt_progress *progress, const char *task, double fraction,
                         pt_error *error);
+
+// A share of a task, for a step that counts its own progress from 0 to 1.
+typedef struct pt_progress_part {
+    const pt_progress *whole;
+    const char *task;
+    double from, to;
+} pt_progress_part;
+
+bool pt_progress_part_report(const pt_progress_part *part, double fraction, pt_error *error);

@@ -1,2 +1,20 @@
-target_sources(palmtune_library PRIVATE config.c)
-target_sources(palmtune_library PRIVATE native/sampler.c)
+target_sources(palmtune_library PRIVATE
+  config.c
+  engine.c
+  native/attention.c
+  native/attention_block.c
+  native/checkpoint.c
+  native/kv_cache.c
+  native/linear_blocks.c
+  native/model.c
+  native/native.c
+  native/pass.c
+  native/pool.c
+  native/rope.c
+  native/sampler.c
+  native/session.c
+  native/tasks.c
+  native/weight_cache.c
+  native/weights.c
+  native/workspace.c
+)

@@ -1,0 +1,67 @@
+// The checks that hold for every engine, then the call.
+#include "engine/implementation.h"
+
+static bool check_fits(const pt_engine *engine, const char *what, size_t count, pt_error *error) {
+    if (count > engine->info.context)
+        return PT_FAIL(error, "the %s has %zu tokens, more than the context of %zu", what, count,
+                       engine->info.context);
+    return true;
+}
+
+static bool check_tokens(const pt_engine *engine, const char *what, pt_tokens tokens,
+                         pt_error *error) {
+    if (tokens.count == 0)
+        return PT_FAIL(error, "the %s is empty", what);
+    for (size_t i = 0; i < tokens.count; i++)
+        if (tokens.items[i] < 0 || (size_t)tokens.items[i] >= engine->info.vocabulary)
+            return PT_FAIL(error, "the %s has token %d, outside the vocabulary of %zu", what,
+                           tokens.items[i], engine->info.vocabulary);
+    return check_fits(engine, what, tokens.count, error);
+}
+
+void pt_engine_close(pt_engine *engine) {
+    if (engine)
+        engine->calls->close(engine);
+}
+
+const pt_engine_info *pt_engine_describe(const pt_engine *engine) {
+    return &engine->info;
+}
+
+bool pt_engine_configure(pt_engine *engine, const pt_config *config, pt_error *error) {
+    return engine->calls->configure(engine, config, error);
+}
+
+bool pt_engine_tokenize(pt_engine *engine, pt_span text, pt_encode_options options,
+                        pt_tokens *tokens, pt_error *error) {
+    return engine->calls->tokenize(engine, text, options, tokens, error);
+}
+
+bool pt_engine_generate(pt_engine *engine, const pt_generation *generation,
+                        const pt_progress *progress, pt_generation_report *report,
+                        pt_error *error) {
+    *report = (pt_generation_report){.finish = PT_FINISH_STOPPED};
+    return check_tokens(engine, "prompt", generation->prompt, error) &&
+           engine->calls->generate(engine, generation, progress, report, error);
+}
+
+bool pt_engine_score(pt_engine *engine, const pt_scoring *scoring, const pt_progress *progress,
+                     pt_error *error) {
+    return check_tokens(engine, "text", scoring->text, error) &&
+           engine->calls->score(engine, scoring, progress, error);
+}
+
+bool pt_engine_measure(pt_engine *engine, const pt_trial *trial, const pt_progress *progress,
+                       pt_trial_times *times, pt_error *error) {
+    *times = (pt_trial_times){0};
+    return check_fits(engine, "trial", trial->depth + trial->prefill + trial->decode, error) &&
+           engine->calls->measure(engine, trial, progress, times, error);
+}
+
+bool pt_engine_save_state(pt_engine *engine, pt_state *state, pt_error *error) {
+    return engine->calls->save_state(engine, state, error);
+}
+
+bool pt_engine_restore_state(pt_engine *engine, const pt_state *state, pt_error *error) {
+    return engine->calls->restore_state(engine, state, error);
+}

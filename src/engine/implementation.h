@@ -1,0 +1,24 @@
+// What an engine provides. Its own struct starts with a pt_engine; engine.h describes each call.
+#pragma once
+
+#include "engine/engine.h"
+
+typedef struct pt_engine_calls {
+    void (*close)(pt_engine *engine);
+    bool (*configure)(pt_engine *engine, const pt_config *config, pt_error *error);
+    bool (*tokenize)(pt_engine *engine, pt_span text, pt_encode_options options, pt_tokens *tokens,
+                     pt_error *error);
+    bool (*generate)(pt_engine *engine, const pt_generation *generation,
+                     const pt_progress *progress, pt_generation_report *report, pt_error *error);
+    bool (*score)(pt_engine *engine, const pt_scoring *scoring, const pt_progress *progress,
+                  pt_error *error);
+    bool (*measure)(pt_engine *engine, const pt_trial *trial, const pt_progress *progress,
+                    pt_trial_times *times, pt_error *error);
+    bool (*save_state)(pt_engine *engine, pt_state *state, pt_error *error);
+    bool (*restore_state)(pt_engine *engine, const pt_state *state, pt_error *error);
+} pt_engine_calls;
+
+struct pt_engine {
+    const pt_engine_calls *calls;
+    pt_engine_info info;
+};

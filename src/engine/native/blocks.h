@@ -1,0 +1,33 @@
+// The pieces that a pass is planned from.
+#pragma once
+
+#include "engine/native/pass.h"
+
+typedef void pt_stage_function(const void *stage, size_t item, size_t worker);
+
+void pt_plan_step(pt_pass *pass, pt_stage_function *run, pt_stage stage, size_t items);
+
+// A stage whose linears read the stage's tokens from `source`. It has no steps yet.
+pt_stage pt_stage_reading(const pt_pass *pass, pt_rows source, pt_range tokens,
+                          const pt_linear *linears, size_t count);
+
+// The same for linears that read the normalized residual, with the step that prepares it.
+pt_stage pt_plan_normalized(pt_pass *pass, const float *norm, pt_range tokens,
+                            const pt_linear *linears, size_t count);
+
+// Multiplies the stage's linears into its outputs.
+void pt_plan_products(pt_pass *pass, pt_stage stage);
+
+// Adds the product of the stage's one linear to the residual.
+void pt_plan_residual(pt_pass *pass, pt_stage stage);
+
+// Stores the keys and values of `all` tokens, and attends only for the `wanted` among them.
+void pt_plan_attention(pt_pass *pass, const pt_layer *layer, pt_range all, pt_range wanted);
+void pt_plan_feed_forward(pt_pass *pass, const pt_layer *layer, pt_range tokens);
+
+// The most steps that those two add together.
+enum { PT_LAYER_STEPS = 12 };
+
+static inline pt_rows pt_rows_from(pt_rows rows, size_t token) {
+    return (pt_rows){pt_row(rows, token), rows.stride};
+}

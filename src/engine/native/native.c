@@ -1,0 +1,133 @@
+// The native engine: a model file, its packed weights and a session, behind the engine interface.
+#include <stdlib.h>
+
+#include "engine/implementation.h"
+#include "engine/native/checkpoint.h"
+#include "engine/native/tasks.h"
+#include "engine/native/weights.h"
+
+typedef struct native_engine {
+    pt_engine engine;
+    pt_gguf *file;
+    pt_tokenizer *tokenizer;
+    pt_model model;
+    pt_weights weights;
+    pt_session *session;
+} native_engine;
+
+static native_engine *native(pt_engine *engine) {
+    return (native_engine *)engine;
+}
+
+static void close_engine(pt_engine *engine) {
+    native_engine *self = native(engine);
+    pt_session_free(self->session);
+    pt_weights_free(&self->weights);
+    pt_model_free(&self->model);
+    pt_tokenizer_close(self->tokenizer);
+    pt_gguf_close(self->file);
+    free(self);
+}
+
+static void note_refused_cores(native_engine *self) {
+    self->engine.info.cores_refused = pt_pool_cores_refused(self->session->prefill_pool) ||
+                                      pt_pool_cores_refused(self->session->decode_pool);
+}
+
+static bool configure(pt_engine *engine, const pt_config *config, pt_error *error) {
+    native_engine *self = native(engine);
+    pt_session *session = pt_session_create(&self->model, config, error);
+    if (!session)
+        return false;
+    pt_session_free(self->session);
+    self->session = session;
+    engine->info.context = session->config.context;
+    note_refused_cores(self);
+    return true;
+}
+
+static bool tokenize(pt_engine *engine, pt_span text, pt_encode_options options, pt_tokens *tokens,
+                     pt_error *error) {
+    return pt_tokenizer_encode(native(engine)->tokenizer, text, options, tokens, error);
+}
+
+static bool generate(pt_engine *engine, const pt_generation *generation,
+                     const pt_progress *progress, pt_generation_report *report, pt_error *error) {
+    native_engine *self = native(engine);
+    return pt_session_generate(self->session, self->tokenizer, generation, progress, report, error);
+}
+
+static bool score(pt_engine *engine, const pt_scoring *scoring, const pt_progress *progress,
+                  pt_error *error) {
+    return pt_session_score(native(engine)->session, scoring, progress, error);
+}
+
+static bool measure(pt_engine *engine, const pt_trial *trial, const pt_progress *progress,
+                    pt_trial_times *times, pt_error *error) {
+    bool measured = pt_session_measure(native(engine)->session, trial, progress, times, error);
+    note_refused_cores(native(engine));
+    return measured;
+}
+
+static bool save_state(pt_engine *engine, pt_state *state, pt_error *error) {
+    return pt_checkpoint_save(native(engine)->session, native(engine)->weights.key, state, error);
+}
+
+static bool restore_state(pt_engine *engine, const pt_state *state, pt_error *error) {
+    return pt_checkpoint_restore(native(engine)->session, native(engine)->weights.key, state,
+                                 error);
+}
+
+static const pt_engine_calls calls = {close_engine, configure, tokenize,   generate,
+                                      score,        measure,   save_state, restore_state};
+
+static pt_engine_info describe(pt_model *model, const pt_gguf *file) {
+    pt_engine_info info = {
+        .architecture = model->architecture,
+        .vocabulary = model->vocabulary,
+        .trained_context = model->trained_context,
+        .kv_bytes_per_token =
+            2 * sizeof(uint16_t) * model->layer_count * model->kv_heads * model->head_size,
+    };
+    for (size_t i = 0; i < pt_gguf_tensor_count(file); i++) {
+        const pt_tensor *tensor = pt_gguf_tensor_at(file, i);
+        info.parameters += tensor->shape[0] * tensor->shape[1];
+        info.weight_bytes += tensor->size;
+    }
+    bool tied = model->output.tensor == model->embedding;
+    info.decode_bytes = info.weight_bytes - (tied ? 0 : model->embedding->size);
+    for (size_t i = 0; i + 1 < pt_model_linear_count(model); i++) {
+        const pt_matrix *matrix = &pt_model_linear(model, i)->matrix;
+        info.prefill_products += matrix->rows * matrix->columns;
+    }
+    return info;
+}
+
+static bool load(native_engine *self, const char *path, pt_error *error) {
+    self->file = pt_gguf_open(path, error);
+    if (!self->file || !pt_model_read(&self->model, self->file, error))
+        return false;
+    self->tokenizer = pt_tokenizer_open(self->file, error);
+    if (!self->tokenizer)
+        return false;
+    if (pt_tokenizer_size(self->tokenizer) != self->model.vocabulary)
+        return PT_FAIL(error, "%s has %zu tokens, but embeddings for %zu", path,
+                       pt_tokenizer_size(self->tokenizer), self->model.vocabulary);
+    self->engine.info = describe(&self->model, self->file);
+    return true;
+}
+
+pt_engine *pt_native_engine_open(const char *path, const pt_config *config,
+                                 const char *cache_folder, const pt_progress *progress,
+                                 pt_error *error) {
+    native_engine *self = pt_allocate(1, sizeof *self, error);
+    if (!self)
+        return NULL;
+    self->engine.calls = &calls;
+    if (load(self, path, error) && configure(&self->engine, config, error) &&
+        pt_weights_load(&self->weights, &self->model, self->file, cache_folder,
+                        self->session->prefill_pool, progress, error))
+        return &self->engine;
+    close_engine(&self->engine);
+    return NULL;
+}

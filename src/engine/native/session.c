@@ -1,0 +1,122 @@
+#include "engine/native/session.h"
+
+#include <stdlib.h>
+
+enum { DEFAULT_CONTEXT = 4096 };
+
+static bool check_count(const char *what, size_t value, size_t most, pt_error *error) {
+    if (value == 0 || value > most)
+        return PT_FAIL(error, "the %s is %zu, and must be from 1 to %zu", what, value, most);
+    return true;
+}
+
+static bool settle_team(pt_team *team, pt_error *error) {
+    if (!check_count("number of threads", team->threads, PT_MAX_THREADS, error))
+        return false;
+    if (pt_cpu_set_count(&team->cpus) == 0)
+        team->cpus = pt_cpu_set_allowed();
+    // More threads than cores would only take turns.
+    team->threads = pt_min(team->threads, pt_cpu_set_count(&team->cpus));
+    return true;
+}
+
+static bool settle(pt_config *config, const pt_model *model, pt_error *error) {
+    if (!pt_tier_runs_on(config->tier, pt_features_here()))
+        return PT_FAIL(error, "this processor cannot run the %s kernels",
+                       pt_tier_name(config->tier));
+    if (config->context == 0)
+        config->context = pt_min(model->trained_context, DEFAULT_CONTEXT);
+    if (!check_count("context", config->context, PT_MAX_CONTEXT, error) ||
+        !check_count("batch size", config->batch, PT_MAX_BATCH, error))
+        return false;
+    config->batch = pt_min(config->batch, config->context);
+    return settle_team(&config->prefill, error) && settle_team(&config->decode, error);
+}
+
+static bool start(pt_session *session, const pt_model *model, pt_error *error) {
+    const pt_config *config = &session->config;
+    session->text.items = pt_allocate(config->context, sizeof(pt_token), error);
+    if (!session->text.items || !pt_pass_create(&session->pass, model, config, error))
+        return false;
+    session->prefill_pool = pt_pool_create(&config->prefill, error);
+    if (!session->prefill_pool)
+        return false;
+    bool same = config->prefill.threads == config->decode.threads &&
+                pt_cpu_set_equal(&config->prefill.cpus, &config->decode.cpus);
+    session->decode_pool = same ? session->prefill_pool : pt_pool_create(&config->decode, error);
+    return session->decode_pool != NULL;
+}
+
+pt_session *pt_session_create(const pt_model *model, const pt_config *config, pt_error *error) {
+    pt_session *session = pt_allocate(1, sizeof *session, error);
+    if (!session)
+        return NULL;
+    session->config = *config;
+    if (settle(&session->config, model, error) && start(session, model, error))
+        return session;
+    pt_session_free(session);
+    return NULL;
+}
+
+void pt_session_free(pt_session *session) {
+    if (!session)
+        return;
+    if (session->decode_pool != session->prefill_pool)
+        pt_pool_free(session->decode_pool);
+    pt_pool_free(session->prefill_pool);
+    pt_pass_free(&session->pass);
+    free(session->text.items);
+    free(session);
+}
+
+size_t pt_session_keep_shared(pt_session *session, pt_tokens tokens) {
+    size_t most = pt_min(session->text.count, tokens.count);
+    size_t shared = 0;
+    while (shared < most && session->text.items[shared] == tokens.items[shared])
+        shared++;
+    return session->text.count = shared;
+}
+
+static bool read_batch(pt_session *session, const pt_reading *reading, pt_tokens batch,
+                       size_t wanted, const pt_progress_part *progress, pt_error *error) {
+    pt_pass *pass = &session->pass;
+    pt_pool *pool = batch.count > PT_SHORT_BATCH ? session->prefill_pool : session->decode_pool;
+    size_t position = session->text.count;
+    pt_pass_plan_batch(pass, batch, position, wanted);
+    pt_progress_part afterwards = *progress;
+    afterwards.from = afterwards.to;
+    pt_range rows = {batch.count - wanted, 0};
+    do {
+        rows.count = pt_min(PT_LOGIT_ROWS, batch.count - rows.first);
+        if (rows.count)
+            pt_pass_plan_logits(pass, rows);
+        if (!pt_pass_run(pass, pool, progress, error))
+            return false;
+        for (size_t row = 0; row < rows.count && reading->on_logits; row++)
+            reading->on_logits(reading->context, position + rows.first + row,
+                               pt_row(pass->work.logits, row));
+        rows.first += rows.count;
+        progress = &afterwards;
+    } while (rows.first < batch.count);
+    memcpy(session->text.items + position, batch.items, batch.count * sizeof *batch.items);
+    session->text.count += batch.count;
+    return true;
+}
+
+bool pt_session_read(pt_session *session, const pt_reading *reading, const pt_progress *progress,
+                     pt_error *error) {
+    size_t total = reading->tokens.count;
+    for (size_t done = 0; done < total;) {
+        pt_tokens batch = {reading->tokens.items + done,
+                           pt_min(session->config.batch, total - done)};
+        pt_progress_part part = {progress, reading->task, (double)done / (double)total,
+                                 (double)(done + batch.count) / (double)total};
+        done += batch.count;
+        size_t after = total - done;
+        size_t wanted = pt_min(batch.count, pt_max(reading->wanted, after) - after);
+        if (!pt_progress_part_report(&part, 0, error) ||
+            !read_batch(session, reading, batch, wanted, &part, error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,36 @@
+// A model running under one config, and the text that it has read.
+#pragma once
+
+#include "engine/engine.h"
+#include "engine/native/pass.h"
+
+typedef struct pt_session {
+    pt_config config; // With every default filled in.
+    pt_pool *prefill_pool;
+    pt_pool *decode_pool; // The same pool when the teams are the same.
+    pt_pass pass;
+    pt_tokens text; // What the cache holds. It has room for the whole context.
+} pt_session;
+
+pt_session *pt_session_create(const pt_model *model, const pt_config *config, pt_error *error);
+void pt_session_free(pt_session *session);
+
+// Forgets all but the start that the text shares with `tokens`, and returns its length.
+size_t pt_session_keep_shared(pt_session *session, pt_tokens tokens);
+
+typedef struct pt_reading {
+    pt_tokens tokens; // They must fit in the context.
+    size_t wanted;    // How many of the last tokens need logits.
+    void (*on_logits)(void *context, size_t position, const float *logits); // May be NULL.
+    void *context;
+    const char *task;
+} pt_reading;
+
+// Adds tokens to the text. A cancelled reading keeps the batches that it finished.
+bool pt_session_read(pt_session *session, const pt_reading *reading, const pt_progress *progress,
+                     pt_error *error);
+
+// The logits after a reading that wanted one token's.
+static inline float *pt_session_logits(const pt_session *session) {
+    return session->pass.work.logits.values;
+}

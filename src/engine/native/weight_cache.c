@@ -1,0 +1,91 @@
+#include "engine/native/weight_cache.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#define SUFFIX ".packed"
+
+bool pt_weight_cache_path(const char *folder, const char *model_path, pt_path *path,
+                          pt_error *error) {
+    pt_path real;
+    if (!realpath(model_path, real.text))
+        return PT_FAIL_ERRNO(error, "cannot resolve %s", model_path);
+    uint64_t hash = XXH3_64bits(real.text, strlen(real.text));
+    return pt_path_format(path, error, "%s/%016" PRIx64 SUFFIX, folder, hash);
+}
+
+void pt_weight_cache_touch(const char *path) {
+    utimensat(AT_FDCWD, path, NULL, 0);
+}
+
+static bool is_abandoned_draft(const char *name) {
+    if (fnmatch("*" SUFFIX ".[1-9]*.part", name, 0) != 0)
+        return false;
+    long writer = strtol(strstr(name, SUFFIX) + sizeof SUFFIX, NULL, 10);
+    return kill((pid_t)writer, 0) != 0 && errno == ESRCH;
+}
+
+typedef struct survey {
+    uint64_t total;
+    struct timespec oldest_use;
+    char oldest[NAME_MAX + 1];
+} survey;
+
+static bool is_earlier(struct timespec a, struct timespec b) {
+    return a.tv_sec != b.tv_sec ? a.tv_sec < b.tv_sec : a.tv_nsec < b.tv_nsec;
+}
+
+static survey survey_folder(DIR *folder) {
+    survey result = {0};
+    rewinddir(folder);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        struct stat status;
+        if (is_abandoned_draft(entry->d_name))
+            unlinkat(dirfd(folder), entry->d_name, 0);
+        if (fnmatch("*" SUFFIX, entry->d_name, 0) != 0 ||
+            fstatat(dirfd(folder), entry->d_name, &status, 0) != 0)
+            continue;
+        result.total += (uint64_t)status.st_size;
+        if (!result.oldest[0] || is_earlier(status.st_mtim, result.oldest_use)) {
+            result.oldest_use = status.st_mtim;
+            snprintf(result.oldest, sizeof result.oldest, "%s", entry->d_name);
+        }
+    }
+    return result;
+}
+
+static bool evict(DIR *folder, uint64_t size, pt_cache_limits limits) {
+    survey found = survey_folder(folder);
+    struct statvfs disk;
+    if (fstatvfs(dirfd(folder), &disk) != 0)
+        return false;
+    uint64_t available = (uint64_t)disk.f_bavail * disk.f_frsize + found.total;
+    if (available < size + limits.reserve)
+        return false;
+    while (found.total &&
+           (found.total + size > limits.total || found.total + size + limits.reserve > available)) {
+        if (unlinkat(dirfd(folder), found.oldest, 0) != 0)
+            return false;
+        found = survey_folder(folder);
+    }
+    return true;
+}
+
+bool pt_weight_cache_make_room(const char *folder, uint64_t size, pt_cache_limits limits) {
+    pt_error ignored;
+    DIR *entries = pt_make_folders(folder, &ignored) ? opendir(folder) : NULL;
+    if (!entries)
+        return false;
+    bool fits = evict(entries, size, limits);
+    closedir(entries);
+    return fits;
+}

@@ -1,0 +1,194 @@
+// A packed file is a header, then each matrix's chunks, then each matrix's panel scales.
+#include "engine/native/weights.h"
+
+#include <fcntl.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "engine/native/weight_cache.h"
+#include "kernels/pack.h"
+
+typedef struct header {
+    alignas(PT_CACHE_LINE) uint64_t key;
+    uint64_t checksum; // Of all that follows the header.
+} header;
+
+enum { CHECKED_PIECE = 1 << 20 };
+
+typedef struct loader {
+    pt_weights *weights;
+    pt_model *model;
+    size_t size;
+    pt_pool *pool;
+    const pt_progress *progress;
+    pt_error *error;
+} loader;
+
+// Any write to a file changes its ctime, and a replacement is another inode.
+static uint64_t key_of(const pt_gguf *file) {
+    const struct stat *status = &pt_gguf_mapping(file)->status;
+    uint64_t facts[] = {PT_LAYOUT_VERSION,
+                        status->st_ino,
+                        (uint64_t)status->st_size,
+                        (uint64_t)status->st_mtim.tv_sec,
+                        (uint64_t)status->st_mtim.tv_nsec,
+                        (uint64_t)status->st_ctim.tv_sec,
+                        (uint64_t)status->st_ctim.tv_nsec};
+    return XXH3_64bits(facts, sizeof facts);
+}
+
+static size_t scale_count(const pt_matrix *matrix) {
+    return pt_matrix_groups(matrix) * PT_CHUNK_ROWS;
+}
+
+// Returns the size of the whole. With no `data`, that is all it does.
+static size_t place_matrices(pt_model *model, const uint8_t *data) {
+    size_t at = sizeof(header);
+    for (size_t i = 0; i < pt_model_linear_count(model); i++) {
+        pt_matrix *matrix = &pt_model_linear(model, i)->matrix;
+        matrix->chunks = data ? data + at : NULL;
+        at += pt_matrix_chunks(matrix) * pt_chunk_bytes(matrix);
+    }
+    // The output matrix has none: logits always come from its exact weights.
+    for (size_t i = 0; i + 1 < pt_model_linear_count(model); i++) {
+        pt_matrix *matrix = &pt_model_linear(model, i)->matrix;
+        if (!pt_layout_of(matrix->type).bits)
+            continue;
+        matrix->panel_scales = data ? (const float *)(data + at) : NULL;
+        at += pt_matrix_chunks(matrix) * scale_count(matrix) * sizeof(float);
+    }
+    return at;
+}
+
+static void pack_chunk(const void *context, size_t chunk, size_t worker) {
+    (void)worker;
+    const pt_linear *linear = context;
+    const pt_matrix *matrix = &linear->matrix;
+    float *scales = (float *)matrix->panel_scales;
+    pt_pack_chunk(matrix, linear->tensor->data, chunk,
+                  (uint8_t *)matrix->chunks + chunk * pt_chunk_bytes(matrix),
+                  scales ? scales + chunk * scale_count(matrix) : NULL);
+}
+
+// Keeps the weights from being resident twice.
+static void release_source(const void *context, size_t item, size_t worker) {
+    (void)item, (void)worker;
+    const pt_tensor *tensor = ((const pt_linear *)context)->tensor;
+    size_t into_page = (uintptr_t)tensor->data % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((void *)(tensor->data - into_page), tensor->size + into_page, MADV_DONTNEED);
+}
+
+static bool pack_into(const loader *job, uint8_t *data) {
+    place_matrices(job->model, data);
+    size_t count = pt_model_linear_count(job->model);
+    pt_step *steps = pt_allocate(2 * count, sizeof *steps, job->error);
+    if (!steps)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const pt_linear *linear = pt_model_linear(job->model, i);
+        steps[2 * i] = (pt_step){pack_chunk, linear, pt_matrix_chunks(&linear->matrix)};
+        steps[2 * i + 1] = (pt_step){release_source, linear, 1};
+    }
+    pt_progress_part part = {job->progress, "packing the weights", 0, 1};
+    bool packed = pt_pool_run(job->pool, steps, 2 * count, &part, job->error);
+    free(steps);
+    return packed;
+}
+
+typedef struct summing {
+    const uint8_t *data;
+    size_t size;
+    _Atomic uint64_t *sum;
+} summing;
+
+static void add_piece(const void *context, size_t piece, size_t worker) {
+    (void)worker;
+    const summing *job = context;
+    size_t at = piece * CHECKED_PIECE;
+    *job->sum += XXH3_64bits_withSeed(job->data + at, pt_min(CHECKED_PIECE, job->size - at), piece);
+}
+
+// Nearly free at a start, since the first token would have to page all of it in anyway.
+static bool find_checksum(const loader *job, const uint8_t *data, uint64_t *checksum) {
+    _Atomic uint64_t sum = 0;
+    summing body = {data + sizeof(header), job->size - sizeof(header), &sum};
+    pt_step step = {add_piece, &body, pt_divide_up(body.size, CHECKED_PIECE)};
+    pt_progress_part part = {job->progress, "loading the weights", 0, 1};
+    bool finished = pt_pool_run(job->pool, &step, 1, &part, job->error);
+    *checksum = sum;
+    return finished;
+}
+
+static bool map_cached(const loader *job, const char *path, bool verify) {
+    pt_mapping *mapping = &job->weights->cached;
+    if (!pt_map_file(mapping, path, job->error))
+        return false;
+    const header *found = (const header *)mapping->data;
+    uint64_t checksum;
+    if (mapping->size != job->size || found->key != job->weights->key ||
+        (verify &&
+         !(find_checksum(job, mapping->data, &checksum) && checksum == found->checksum))) {
+        pt_unmap_file(mapping);
+        return false;
+    }
+    place_matrices(job->model, mapping->data);
+    return true;
+}
+
+static bool write_cached(const loader *job, const char *path) {
+    pt_new_file file;
+    if (!pt_new_file_open(&file, path, job->error))
+        return false;
+    // With its blocks reserved, a write through the mapping cannot meet a full disk.
+    int descriptor = fileno(file.stream);
+    uint8_t *data = posix_fallocate(descriptor, 0, (off_t)job->size) == 0
+                        ? mmap(NULL, job->size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0)
+                        : MAP_FAILED;
+    bool written = false;
+    if (data != MAP_FAILED) {
+        header *start = (header *)data;
+        start->key = job->weights->key;
+        written = pack_into(job, data) && find_checksum(job, data, &start->checksum);
+        munmap(data, job->size);
+    }
+    written = written && pt_new_file_commit(&file, job->error);
+    pt_new_file_discard(&file);
+    return written;
+}
+
+static bool load_through_cache(const loader *job, const pt_gguf *file, const char *folder) {
+    pt_path path;
+    if (!pt_weight_cache_path(folder, pt_gguf_path(file), &path, job->error))
+        return false;
+    if (map_cached(job, path.text, true)) {
+        pt_weight_cache_touch(path.text);
+        return true;
+    }
+    if (job->error->cancelled)
+        return false;
+    unlink(path.text);
+    return pt_weight_cache_make_room(folder, job->size, PT_CACHE_LIMITS) &&
+           write_cached(job, path.text) && map_cached(job, path.text, false);
+}
+
+bool pt_weights_load(pt_weights *weights, pt_model *model, const pt_gguf *file,
+                     const char *cache_folder, pt_pool *pool, const pt_progress *progress,
+                     pt_error *error) {
+    *weights = (pt_weights){.key = key_of(file)};
+    loader job = {weights, model, place_matrices(model, NULL), pool, progress, error};
+    error->cancelled = false;
+    if (cache_folder && load_through_cache(&job, file, cache_folder))
+        return true;
+    return !error->cancelled &&
+           pt_pages_allocate(&weights->in_memory, job.size, "the weights", error) &&
+           pack_into(&job, weights->in_memory.data);
+}
+
+void pt_weights_free(pt_weights *weights) {
+    pt_unmap_file(&weights->cached);
+    pt_pages_free(&weights->in_memory);
+}

@@ -1,0 +1,44 @@
+// The activations of one pass over a batch.
+#pragma once
+
+#include "engine/native/attention.h"
+
+enum {
+    PT_LOGIT_ROWS = 32,
+    // A short batch splits its attention at multiples of this, whatever the number of threads.
+    PT_ATTENTION_PART = 512,
+};
+
+// One row a token. Rows have room for whole chunks.
+typedef struct pt_rows {
+    float *values;
+    size_t stride;
+} pt_rows;
+
+static inline float *pt_row(pt_rows rows, size_t token) {
+    return rows.values + token * rows.stride;
+}
+
+// What a worker needs for one item.
+typedef struct pt_scratch {
+    pt_attention attention;
+    float values[]; // A row of the model's width, or a chunk of gate and up for the whole batch.
+} pt_scratch;
+
+typedef struct pt_workspace {
+    pt_rows residual, normalized, queries, keys, values, attended, hidden, turns, logits;
+    pt_input input;      // The storage for the quantized forms.
+    float *part_results; // [part][token][head] rows of attention.
+    pt_softmax *part_softmax;
+    uint8_t *scratches;
+    size_t scratch_bytes;
+    pt_pages pages;
+} pt_workspace;
+
+bool pt_workspace_create(pt_workspace *work, const pt_model *model, const pt_kv_cache *cache,
+                         size_t batch, size_t workers, pt_error *error);
+void pt_workspace_free(pt_workspace *work);
+
+static inline pt_scratch *pt_workspace_scratch(const pt_workspace *work, size_t worker) {
+    return (pt_scratch *)(work->scratches + worker * work->scratch_bytes);
+}
