@@ -2,10 +2,13 @@ add_executable(palmtune
   console.c
   convert.c
   device.c
+  engine.c
   json.c
   main.c
   model.c
   options.c
+  perplexity.c
+  run.c
   text.c
   tokenize.c
 )

@@ -10,6 +10,8 @@ static const struct {
 } commands[] = {
     {"device", cli_device, "Show this device's cores, features and memory"},
     {"convert", cli_convert, "Convert a Hugging Face folder to a GGUF file"},
+    {"run", cli_run, "Continue a text, with the tuned settings"},
+    {"perplexity", cli_perplexity, "Measure how well a model predicts a text"},
     {"tokenize", cli_tokenize, "Show the tokens that a model makes of a text"},
 };
 

@@ -1,8 +1,10 @@
 target_sources(palmtune_library PRIVATE
+  base_logits.c
   bench.c
   divergence.c
   engine_probe.c
   peer.c
+  perplexity.c
   plan.c
   samples.c
   search.c
