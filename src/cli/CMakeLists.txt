@@ -1,4 +1,6 @@
 add_executable(palmtune
+  bench.c
+  bench_output.c
   console.c
   convert.c
   device.c
@@ -11,6 +13,7 @@ add_executable(palmtune
   run.c
   text.c
   tokenize.c
+  tune.c
 )
 set_target_properties(palmtune PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(palmtune PRIVATE palmtune_library)

@@ -5,8 +5,10 @@
 #include "cli/console.h"
 #include "cli/options.h"
 
+bool cli_bench(const cli_call *call, pt_error *error);
 bool cli_convert(const cli_call *call, pt_error *error);
 bool cli_device(const cli_call *call, pt_error *error);
 bool cli_perplexity(const cli_call *call, pt_error *error);
 bool cli_run(const cli_call *call, pt_error *error);
 bool cli_tokenize(const cli_call *call, pt_error *error);
+bool cli_tune(const cli_call *call, pt_error *error);

@@ -8,6 +8,8 @@ static const struct {
     bool (*run)(const cli_call *call, pt_error *error);
     const char *summary;
 } commands[] = {
+    {"tune", cli_tune, "Measure the ways to run a model here, and keep the fastest"},
+    {"bench", cli_bench, "Time prefill and decode, alone or against llama.cpp"},
     {"device", cli_device, "Show this device's cores, features and memory"},
     {"convert", cli_convert, "Convert a Hugging Face folder to a GGUF file"},
     {"run", cli_run, "Continue a text, with the tuned settings"},
