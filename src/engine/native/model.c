@@ -12,7 +12,8 @@ typedef struct reader {
     const pt_gguf *file;
     const pt_family_plan *family;
     pt_model *model;
-    bool *used; // For each of the file's tensors.
+    const pt_tensor **used; // Has room for all of the file's tensors.
+    size_t used_count;
     pt_error *error;
 } reader;
 
@@ -89,7 +90,7 @@ static bool find_tensor(reader *from, const char *prefix, const char *suffix, pt
         return PT_FAIL(from->error, "%s: tensor %s is %zu by %zu, but the model needs %zu by %zu",
                        pt_gguf_path(from->file), name, tensor->shape[0], own_rows, columns,
                        rows ? rows : tensor->shape[1]);
-    from->used[tensor - pt_gguf_tensor_at(from->file, 0)] = true;
+    from->used[from->used_count++] = tensor;
     return true;
 }
 
@@ -189,13 +190,21 @@ static bool read_rope(reader *from) {
     return read;
 }
 
+static bool was_used(const reader *from, const pt_tensor *tensor) {
+    for (size_t i = 0; i < from->used_count; i++)
+        if (from->used[i] == tensor)
+            return true;
+    return false;
+}
+
 // Ignoring a tensor would give wrong answers with no sign of it.
 static bool check_all_used(reader *from) {
-    for (size_t i = 0; i < pt_gguf_tensor_count(from->file); i++)
-        if (!from->used[i])
+    for (size_t i = 0; i < pt_gguf_tensor_count(from->file); i++) {
+        const pt_tensor *tensor = pt_gguf_tensor_at(from->file, i);
+        if (!was_used(from, tensor))
             return PT_FAIL(from->error, "%s: tensor %s is no part of a plain %s model",
-                           pt_gguf_path(from->file), pt_gguf_tensor_at(from->file, i)->name,
-                           from->model->architecture);
+                           pt_gguf_path(from->file), tensor->name, from->model->architecture);
+    }
     return true;
 }
 
@@ -205,12 +214,12 @@ bool pt_model_read(pt_model *model, const pt_gguf *file, pt_error *error) {
     if (!read_family(&from) || !read_sizes(&from))
         return false;
     model->layers = pt_allocate(model->layer_count, sizeof *model->layers, error);
-    from.used = pt_allocate(pt_gguf_tensor_count(file), sizeof *from.used, error);
+    from.used = pt_allocate(pt_gguf_tensor_count(file), sizeof(const pt_tensor *), error);
     bool read = model->layers && from.used && read_ends(&from) && read_rope(&from);
     for (unsigned index = 0; read && index < model->layer_count; index++)
         read = read_layer(&from, index);
     read = read && check_all_used(&from);
-    free(from.used);
+    free((void *)from.used);
     return read;
 }
 
