@@ -10,6 +10,7 @@ import tokenizers
 
 from support import vocabularies
 from support.places import CHECKOUT
+from support.program import assert_fails
 
 DATA = CHECKOUT / "tests" / "data"
 # With what editors would not keep in the file: CR, rare spaces and a combining accent.
@@ -226,6 +227,4 @@ def test_text_from_an_argument_or_a_file(palmtune, tmp_path):
 )
 def test_a_bad_vocabulary_gets_one_line(palmtune, tmp_path, kind, changes, cause):
     model = vocabularies.write(tmp_path / "vocabulary.gguf", **SMALL[kind] | changes)
-    result = palmtune("tokenize", "-m", model, "-p", "ab")
-    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
-    assert cause in result.stderr
+    assert_fails(palmtune("tokenize", "-m", model, "-p", "ab"), cause)

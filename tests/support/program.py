@@ -82,3 +82,9 @@ class Target:
 def missing_flags(tier: str) -> set[str]:
     """What this processor lacks to run a tier. An emulated tier needs nothing of it."""
     return NATIVE_TIERS.get(tier, set()) - set(Path("/proc/cpuinfo").read_text().split())
+
+
+def assert_fails(result: subprocess.CompletedProcess[str], *words: str) -> None:
+    """Status 1, no result, and one line that holds all of `words`."""
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1), result
+    assert all(word in result.stderr for word in words), result.stderr

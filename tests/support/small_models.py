@@ -1,0 +1,133 @@
+"""Models of two layers with seeded weights, in which every part of a family changes the logits."""
+
+import itertools
+import string
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import gguf
+import numpy as np
+
+from support import vocabularies
+from support.places import cached_file, digest
+from support.reference import run_llama
+
+LAYERS = 2
+_PAIRS = [consonant + vowel for consonant in "hnrst" for vowel in "aeiou"]
+VOCABULARY = vocabularies.sentencepiece(
+    [*_PAIRS, *(f"▁{letter}" for letter in string.ascii_lowercase), *string.ascii_lowercase, "▁"]
+)
+
+
+@dataclass(frozen=True)
+class SmallModel:
+    family: str
+    quant: str  # A tensor type, for every matrix; or a mix that llama-quantize knows.
+    width: int
+    heads: int
+    kv_heads: int
+    head_size: int
+    feed_forward: int
+    tied: bool = False
+    rope_freqs: bool = False
+    keys: dict[str, str | int | float] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return f"{self.family}-{self.quant}"
+
+    @property
+    def path(self) -> Path:
+        recipe = digest(Path(__file__)) + digest(Path(vocabularies.__file__))
+        return cached_file(f"small-models/{recipe}/{self}.gguf", self._make)
+
+    def _make(self, path: Path) -> None:
+        floats = self.write(path.with_suffix(".f32"), self.tensors())
+        pure = ["--pure"] if self.quant in gguf.GGMLQuantizationType.__members__ else []
+        run_llama("llama-quantize", *pure, floats, path, self.quant)
+
+    def write(self, path: Path, tensors: dict[str, np.ndarray], **tokenizer: object) -> Path:
+        """Writes F32 tensors, whatever `quant` is. Keywords replace the tokenizer's keys."""
+        writer = gguf.GGUFWriter(path, self.family)
+        keys = {
+            "block_count": LAYERS,
+            "context_length": 1024,
+            "embedding_length": self.width,
+            "feed_forward_length": self.feed_forward,
+            "attention.head_count": self.heads,
+            "attention.head_count_kv": self.kv_heads,
+            "attention.layer_norm_rms_epsilon": 1e-5,
+            "rope.freq_base": 5000.0,
+        }
+        if self.head_size * self.heads != self.width:
+            keys |= dict.fromkeys(
+                ["attention.key_length", "attention.value_length"], self.head_size
+            )
+        vocabularies.add_keys(writer, self.family, keys | self.keys)
+        vocabularies.add_keys(writer, "tokenizer.ggml", VOCABULARY | tokenizer)
+        for name, values in tensors.items():
+            writer.add_tensor(name, values.astype(np.float32))
+        vocabularies.finish(writer)
+        return path
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        rng = np.random.default_rng(list(str(self).encode()))
+
+        def matrix(rows: int, columns: int, gain: float = 1) -> np.ndarray:
+            # Blocks differ in scale and rows in mean, so that a misplaced one shows.
+            scales = rng.lognormal(0, 0.3, (rows, columns // 32)).repeat(32, axis=1)
+            values = rng.normal(rng.normal(0, 0.2, (rows, 1)), scales)
+            return gain * values / np.sqrt(columns * np.mean(values**2))
+
+        def norm(size: int, gain: float = 1) -> np.ndarray:
+            # A few channels are much larger than the rest, as in trained models.
+            values = rng.lognormal(0, 0.3, size) * np.where(np.arange(size) % 29 == 7, 6, 1)
+            return gain * values / np.sqrt(np.mean(values**2))
+
+        size = len(VOCABULARY["tokens"])
+        queries, keys = self.heads * self.head_size, self.kv_heads * self.head_size
+        tensors = {
+            "token_embd.weight": matrix(size, self.width, 3),
+            "output_norm.weight": norm(self.width),
+        }
+        if not self.tied:
+            tensors["output.weight"] = matrix(size, self.width, 3)
+        if self.rope_freqs:
+            tensors["rope_freqs.weight"] = np.geomspace(1, 32, self.head_size // 2)
+        for layer in range(LAYERS):
+            block = {
+                "attn_norm.weight": norm(self.width),
+                "attn_q.weight": matrix(queries, self.width, 1.5),
+                "attn_k.weight": matrix(keys, self.width),
+                "attn_v.weight": matrix(keys, self.width),
+                "attn_output.weight": matrix(self.width, queries, 2),
+                "ffn_norm.weight": norm(self.width),
+                "ffn_gate.weight": matrix(self.feed_forward, self.width),
+                "ffn_up.weight": matrix(self.feed_forward, self.width),
+                "ffn_down.weight": matrix(self.width, self.feed_forward),
+            }
+            if self.family == "qwen2":
+                sizes = {"q": queries, "k": keys, "v": keys}
+                block |= {f"attn_{x}.bias": rng.normal(0, 0.5, n) for x, n in sizes.items()}
+            if self.family == "qwen3":
+                block["attn_q_norm.weight"] = rng.lognormal(0.3, 0.4, self.head_size)
+                block["attn_k_norm.weight"] = rng.lognormal(0, 0.4, self.head_size)
+            tensors |= {f"blk.{layer}.{name}": values for name, values in block.items()}
+        return tensors
+
+
+TINY = SmallModel("llama", "F32", 64, 1, 1, 64, 64)
+
+
+def reciter(path: Path, text: bytes, *, then_end: bool = True) -> Path:
+    """A model that follows each byte of `text`, all different, with the next one.
+
+    After the last it ends the text, or else starts again.
+    """
+    chain = [VOCABULARY["tokens"].index(f"<0x{byte:02X}>") for byte in text]
+    chain.append(VOCABULARY["tokens"].index("</s>") if then_end else chain[0])
+    tensors = {name: np.zeros_like(values) for name, values in TINY.tensors().items()}
+    tensors["output_norm.weight"][:] = 1
+    for channel, (token, successor) in enumerate(itertools.pairwise(chain)):
+        tensors["token_embd.weight"][token, channel] = 1
+        tensors["output.weight"][successor, channel] = 4
+    return TINY.write(path, tensors)
