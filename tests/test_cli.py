@@ -22,7 +22,7 @@ def test_the_manual_has_every_command_and_option(palmtune):
         assert explanation.startswith(f"usage: palmtune {command}")
         for names in re.findall(r"^  (-[\w-]+(?:, -[\w-]+)*)", explanation, re.MULTILINE):
             any_spelling = names.replace(", ", "|")
-            assert re.search(rf"[`\[ (]({any_spelling})[`\] ,]", manual), f"{command} {names}"
+            assert re.search(rf"[`\[ (]({any_spelling})[`\] ,)]", manual), f"{command} {names}"
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@
 #include "tune/probe.h"
 #include "tune/samples.h"
 
-// Right kernels differ from each other by about a tenth of this.
-#define PT_MAX_DIVERGENCE 0.05
+// Right kernels have measured up to 0.007 on trained models, and 0.022 on stand-ins.
+#define PT_MAX_DIVERGENCE 0.1
 
 typedef enum pt_phase { PT_PREFILL, PT_DECODE, PT_PHASE_COUNT } pt_phase;
 

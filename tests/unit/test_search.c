@@ -155,7 +155,7 @@ static void the_8_bit_cache_must_really_win(void **state) {
     assert_int_equal(winner(phone).kv_type, PT_KV_F16);
     phone.q8_speed = 1.1;
     assert_int_equal(winner(phone).kv_type, PT_KV_Q8);
-    phone.q8_divergence = 0.1;
+    phone.q8_divergence = 0.2;
     assert_int_equal(winner(phone).kv_type, PT_KV_F16);
 }
 
