@@ -39,7 +39,7 @@ def test_perplexity_is_llama_cpps(measure, tmp_path, adds_bos):
     """Chunks this short make the first token matter."""
     model = TINY.write(tmp_path / "tiny.gguf", TINY.tensors(), add_bos_token=adds_bos)
     flags = ["-f", ENGLISH, "-c", 7, "-b", 7, "--chunks", 20]
-    theirs = run_llama("llama-perplexity", "-m", model, *flags, until="Final estimate")
+    theirs = run_llama("llama-perplexity", "-m", model, *flags, until=r"Final estimate.*\n")
     ours = measure(model, *flags)
     assert (ours["chunks"], ours["scored_tokens"]) == (20, 60)
     assert ours["perplexity"] == pytest.approx(figure(theirs, "PPL ="), rel=0.005)
@@ -51,8 +51,8 @@ def test_divergence_is_llama_cpps(measure, reference, tmp_path):
     tensors = TINY.tensors()
     tensors["blk.1.ffn_down.weight"] *= 0.5
     model = TINY.write(tmp_path / "other.gguf", tensors)
-    flags = [*reference.flags, "-b", CONTEXT]
-    theirs = run_llama("llama-perplexity", "-m", model, *flags, until="Same top p:")
+    flags = reference.flags
+    theirs = run_llama("llama-perplexity", "-m", model, *flags, until="Same top p:.*%")
     ours = measure(model, *flags, "-f", ENGLISH)
     for name, label in {
         "perplexity": r"Mean PPL\(Q\) +:",

@@ -17,12 +17,12 @@ ENGLISH = CHECKOUT / "tests" / "data" / "english.txt"
 
 
 def run_llama(program: str, *args: object, until: str = "") -> str:
-    """Both outputs of a run that printed `until`: it can exit before its last lines are logged."""
+    """Both outputs of a run that matched `until`: it can exit before logging its last lines."""
     command = [unpacked_by("llama-cpp") / program, *map(str, args)]
     for _ in range(20):
         result = subprocess.run(command, capture_output=True, errors="replace", check=False)
         assert result.returncode == 0, result.stderr
-        if until in (output := result.stdout + result.stderr):
+        if re.search(until, output := result.stdout + result.stderr):
             return output
     raise AssertionError(f"{program} never printed {until!r}:\n{output}")
 
@@ -65,18 +65,18 @@ class Reference:
     @property
     def flags(self) -> list[object]:
         """The same for llama-perplexity and for palmtune."""
-        return ["--kl-divergence", "--kl-divergence-base", self.exact_logits, *self._sizes[:2]]
-
-    def llama_report(self, cache_type: str = "f16") -> str:
-        def make(path: Path) -> None:
-            flags = [*self.flags, "-b", self.context, "-ctk", cache_type, "-ctv", cache_type]
-            report = run_llama("llama-perplexity", "-m", self.model, *flags, until="Same top p:")
-            path.write_text(report)
-
-        return cached_file(f"{self._name}-{cache_type}.txt", make).read_text()
+        return ["--kl-divergence", "--kl-divergence-base", self.exact_logits, *self._sizes]
 
     def llama_kld(self, cache_type: str) -> float:
-        return figure(self.llama_report(cache_type), r"Mean +KLD:")
+        # The last chunk's row has the mean so far. A short text gets no summary after it.
+        before_kld = rf"\n +{self.chunks}(?: +\S+ ± +\S+){{2}}"
+
+        def make(path: Path) -> None:
+            flags = [*self.flags, "-ctk", cache_type, "-ctv", cache_type]
+            until = f"{before_kld}.*%"
+            path.write_text(run_llama("llama-perplexity", "-m", self.model, *flags, until=until))
+
+        return figure(cached_file(f"{self._name}-{cache_type}.txt", make).read_text(), before_kld)
 
     def our_kld(self, target: Target, *flags: object, model: Path | None = None) -> float:
         """`model` replaces the one that the reference was made from."""
