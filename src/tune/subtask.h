@@ -14,9 +14,10 @@ static inline bool pt_subtask_report(void *context, const char *task, double fra
     (void)task;
     (void)fraction;
     const pt_subtask *subtask = context;
-    return !subtask->outer || subtask->outer->report(subtask->outer->context, subtask->task, subtask->fraction);
+    return !subtask->outer ||
+           subtask->outer->report(subtask->outer->context, subtask->task, subtask->fraction);
 }
 
 // A `const pt_progress *` that lasts to the end of the block.
-#define PT_SUBTASK(outer, task, fraction)                                                             \
+#define PT_SUBTASK(outer, task, fraction)                                                          \
     (&(const pt_progress){pt_subtask_report, &(pt_subtask){outer, task, fraction}})
