@@ -1,11 +1,12 @@
 """Each family and tensor type against llama.cpp, on small generated models."""
 
+import itertools
 import shutil
 
 import gguf
 import pytest
 
-from support.program import Target
+from support.program import EMULATED_TIERS, NATIVE_TIERS, Target
 from support.reference import Reference
 from support.small_models import VOCABULARY, SmallModel
 
@@ -66,14 +67,15 @@ def test_the_models_hold_every_tensor_type():
 
 
 def cases():
-    """Every day, each model runs with one of the settings."""
+    """Every day, each model runs with one of the settings, natively and on one emulated core."""
     for place, name in enumerate(MODELS):
-        for turn, setting in enumerate(SETTINGS):
-            marks = [] if turn == place % len(SETTINGS) else [pytest.mark.full]
-            yield pytest.param(name, *setting, marks=marks)
+        everyday_tiers = [*NATIVE_TIERS, [*EMULATED_TIERS][place % len(EMULATED_TIERS)]]
+        for tier, setting in itertools.product([*NATIVE_TIERS, *EMULATED_TIERS], SETTINGS):
+            everyday = tier in everyday_tiers and setting == SETTINGS[place % len(SETTINGS)]
+            yield pytest.param(tier, name, *setting, marks=[] if everyday else [pytest.mark.full])
 
 
-@pytest.mark.parametrize(("name", "batch", "cache_type"), [*cases()])
+@pytest.mark.parametrize(("target", "name", "batch", "cache_type"), [*cases()], indirect=["target"])
 def test_logits_match(target, name, batch, cache_type):
     model = MODELS[name]
     ours = reference_for(model).our_kld(target, "-b", batch, "-ctk", cache_type)
