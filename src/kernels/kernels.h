@@ -77,11 +77,10 @@ typedef struct pt_softmax {
 
 #define PT_SOFTMAX_START ((pt_softmax){.largest = -0x1p127F})
 
-// A rotation is an unnormalized Hadamard transform over the index bits in its mask.
-enum {
-    PT_ROTATE_BLOCK = 0x1d, // 16 of a block's columns: what unpack_panel does to the weights.
-    PT_ROTATE_HEAD = 0x3f,  // 64 neighbours.
-};
+// The column's number with bits 0 and 2 exchanged.
+static inline size_t pt_exchanged(size_t column) {
+    return (column & ~(size_t)5) | (column & 1) << 2 | (column >> 2 & 1);
+}
 
 // A rotated weight is at most this many steps of its panel, which leaves room for rounding.
 enum { PT_PANEL_RANGE = 126 };
@@ -90,7 +89,7 @@ typedef struct pt_kernels {
     // The group times activations quantized as [out->rows][8 blocks]. Exact in the weights.
     void (*multiply_direct)(const pt_group *group, const pt_block *input, const pt_output *out);
 
-    // Rotates a group's rows by PT_ROTATE_BLOCK and rounds them to steps of 16 * scales[row].
+    // Rotates a group's rows like rotate_blocks, and rounds them to steps of 16 * scales[row].
     // NULL where the direct kernel is faster for any number of tokens.
     void (*unpack_panel)(const pt_group *group, const float *scales, uint8_t *codes);
     void (*multiply_panel)(const pt_panel *panel, const pt_int8_rows *input, const pt_output *out);
@@ -106,9 +105,13 @@ typedef struct pt_kernels {
     float (*quantize)(const float *values, size_t count, int8_t *codes); // Returns the scale.
     void (*quantize_rows)(const float *values, size_t first_row, size_t rows,
                           const pt_int8_rows *out);
-    void (*rotate_blocks)(const float *values, size_t count, float *out);
-    void (*rotate_head)(float *values, size_t count);                 // A multiple of 64.
     void (*to_f16)(const float *values, size_t count, uint16_t *out); // Saturates.
+
+    // Unnormalized Hadamard transforms, which spread an outlier and keep a product. A block has two
+    // of 16 columns, over bits 0, 2, 3 and 4 of the column's number, and its results come with bits
+    // 0 and 2 exchanged: that is the cheapest one to apply to packed weights.
+    void (*rotate_blocks)(const float *values, size_t count, float *out);
+    void (*rotate_head)(float *values, size_t count); // Transforms each 64 neighbours.
 
     // out = values / sqrt(mean square + epsilon) * weights.
     void (*normalize)(const float *values, const float *weights, size_t count, float epsilon,

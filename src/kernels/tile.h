@@ -23,6 +23,6 @@ void pt_read_block(const pt_group *group, size_t tile, size_t block, pt_tile_blo
 // The weights of one of the group's 64 rows.
 void pt_read_row(const pt_group *group, size_t row, float *values);
 
-// The stages of PT_ROTATE_BLOCK that stay within each half of the block, on its levels. An offset
+// The stages of rotate_blocks that stay within each half of the block, on its levels. An offset
 // shows only in the even columns of each half's first quad, 8 times over.
 void pt_rotate_halves(const pt_tile_block *block, int16_t halves[PT_BLOCK_QUADS][PT_PLANE_BYTES]);

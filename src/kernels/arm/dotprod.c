@@ -1,38 +1,56 @@
 // ARMv8.2's sdot, which multiplies four rows by one quad of a vector of activations.
 #include "kernels/arm/shared.h"
 
-enum { DIRECT_TOKENS = 4, PANEL_ROWS = 4, PANEL_VECTORS = 4 };
+enum { DIRECT_TOKENS = 4 };
+enum { PANEL_ROWS = 6, PANEL_VECTORS = 4, PANEL_RUN = 4, ROW_INTERLEAVE = 1, WEIGHTS_AHEAD = 1 };
 
-typedef int8x16_t activations;
-
-PT_INLINE activations load_activations(const int8_t *codes) {
-    return vld1q_s8(codes);
-}
-
-PT_INLINE vint dot_step(vint sums, vbytes weights, activations codes, size_t quad) {
-    switch (quad) {
-    case 0:
-        return vdotq_laneq_s32(sums, (int8x16_t)weights, codes, 0);
-    case 1:
-        return vdotq_laneq_s32(sums, (int8x16_t)weights, codes, 1);
-    case 2:
-        return vdotq_laneq_s32(sums, (int8x16_t)weights, codes, 2);
-    default:
-        return vdotq_laneq_s32(sums, (int8x16_t)weights, codes, 3);
+// The lane must be a literal, even where the compiler does not optimize.
+#define WITH_LANE(lane, action)                                                                    \
+    switch (lane) {                                                                                \
+    case 0:                                                                                        \
+        action(0);                                                                                 \
+        break;                                                                                     \
+    case 1:                                                                                        \
+        action(1);                                                                                 \
+        break;                                                                                     \
+    case 2:                                                                                        \
+        action(2);                                                                                 \
+        break;                                                                                     \
+    default:                                                                                       \
+        action(3);                                                                                 \
     }
-}
 
 PT_INLINE vint dot_quads(pt_layout layout, vint sums, const vbytes *weights, const int8_t *codes,
                          size_t count) {
     (void)layout;
     UNROLL
-    for (size_t quad = 0; quad < count; quad++)
-        sums = dot_step(sums, weights[quad], load_activations(codes + quad / 4 * 16), quad % 4);
+    for (size_t quad = 0; quad < count; quad++) {
+        int8x16_t inputs = vld1q_s8(codes + quad / 4 * VECTOR_BYTES);
+#define DOT(lane) sums = vdotq_laneq_s32(sums, (int8x16_t)weights[quad], inputs, lane)
+        WITH_LANE(quad % 4, DOT)
+    }
     return sums;
 }
 
-#include "kernels/vector/dot_tile.h"
+PT_INLINE vint multiply_add(vint sums, vbytes weights, vbytes inputs, size_t quad) {
+#define DOT_IN_ORDER(lane)                                                                         \
+    __asm__ volatile("sdot %0.4s, %1.16b, %2.4b[" #lane "]"                                        \
+                     : "+w"(sums)                                                                  \
+                     : "w"(weights), "w"(inputs))
+    WITH_LANE(quad, DOT_IN_ORDER)
+    return sums;
+}
 
+#include "kernels/arm/pipelined_tile.h"
+
+PT_INLINE void sum_tile(size_t rows, const uint8_t *panel, const int8_t *codes,
+                        const pt_row_scale *scales, size_t depth,
+                        vfloat sums[PANEL_ROWS][PANEL_VECTORS]) {
+    (void)scales;
+    sum_lines(rows, panel, codes, depth, sums);
+}
+
+#include "kernels/arm/rotate_bytes.h"
 #include "kernels/vector/direct.h"
 #include "kernels/vector/panel.h"
 #include "kernels/vector/unpack.h"

@@ -2,46 +2,35 @@
 // for one token, so the direct kernel stays the one of dotprod.
 #include "kernels/arm/shared.h"
 
-enum { PANEL_ROWS = 6, PANEL_VECTORS = 4, PANEL_RUN = 8, ROW_INTERLEAVE = 2 };
+enum { PANEL_ROWS = 6, PANEL_VECTORS = 4, PANEL_RUN = 8, ROW_INTERLEAVE = 2, WEIGHTS_AHEAD = 2 };
 
-PT_INLINE void store_quads(uint8_t *target, vbytes first, vbytes second) {
-    store_bytes(target, (vbytes)vzip1q_u32((vbits)first, (vbits)second));
-    store_bytes(target + VECTOR_BYTES, (vbytes)vzip2q_u32((vbits)first, (vbits)second));
+PT_INLINE vint multiply_add(vint sums, vbytes weights, vbytes inputs, size_t run) {
+    (void)run;
+    __asm__ volatile("smmla %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(inputs), "w"(weights));
+    return sums;
 }
+
+#include "kernels/arm/pipelined_tile.h"
 
 PT_INLINE void sum_tile(size_t rows, const uint8_t *panel, const int8_t *codes,
                         const pt_row_scale *scales, size_t depth,
-                        vint sums[PANEL_ROWS][PANEL_VECTORS]) {
+                        vfloat sums[PANEL_ROWS][PANEL_VECTORS]) {
     (void)scales;
-    size_t pairs = (rows + 1) / 2;
-    vint squares[PANEL_ROWS / 2][2 * PANEL_VECTORS] = {0};
-    const int8_t *end = codes + 2 * depth;
-    do {
-        int8x16_t inputs[PANEL_ROWS / 2];
-        UNROLL
-        for (size_t pair = 0; pair < pairs; pair++)
-            inputs[pair] = vld1q_s8(codes + pair * 2 * depth);
-        UNROLL
-        for (size_t i = 0; i < (size_t)2 * PANEL_VECTORS; i++) {
-            int8x16_t weights = (int8x16_t)load_bytes(panel + i * VECTOR_BYTES);
-            UNROLL
-            for (size_t pair = 0; pair < pairs; pair++)
-                squares[pair][i] = vmmlaq_s32(squares[pair][i], inputs[pair], weights);
-        }
-        panel += (size_t)PANEL_RUN * PT_CHUNK_ROWS;
-        codes += VECTOR_BYTES;
-    } while (codes < end);
+    vfloat squares[LINES][LINE_SUMS];
+    sum_lines((rows + 1) / 2, panel, codes, depth, squares);
     UNROLL
     for (size_t row = 0; row < rows; row++) {
         UNROLL
         for (size_t vector = 0; vector < PANEL_VECTORS; vector++) {
-            int64x2_t left = (int64x2_t)squares[row / 2][2 * vector];
-            int64x2_t right = (int64x2_t)squares[row / 2][2 * vector + 1];
-            sums[row][vector] = (vint)(row % 2 ? vzip2q_s64(left, right) : vzip1q_s64(left, right));
+            float64x2_t left = (float64x2_t)squares[row / 2][2 * vector];
+            float64x2_t right = (float64x2_t)squares[row / 2][2 * vector + 1];
+            sums[row][vector] =
+                (vfloat)(row % 2 ? vzip2q_f64(left, right) : vzip1q_f64(left, right));
         }
     }
 }
 
+#include "kernels/arm/rotate_bytes.h"
 #include "kernels/vector/panel.h"
 #include "kernels/vector/unpack.h"
 

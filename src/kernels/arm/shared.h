@@ -24,6 +24,15 @@ PT_INLINE vfloat swap_lanes(vfloat values, size_t distance) {
     return distance == 2 ? vextq_f32(values, values, 2) : vrev64q_f32(values);
 }
 
+PT_INLINE void exchange_columns(vfloat block[BLOCK_VECTORS]) {
+    UNROLL
+    for (size_t i = 0; i < BLOCK_VECTORS; i += 2) {
+        float32x4x2_t pair = vtrnq_f32(block[i], block[i + 1]);
+        block[i] = pair.val[0];
+        block[i + 1] = pair.val[1];
+    }
+}
+
 PT_INLINE float largest_lane(vfloat values) {
     return vmaxnmvq_f32(values);
 }
@@ -75,16 +84,4 @@ PT_INLINE vbytes load_table(const int8_t table[16]) {
 
 PT_INLINE vbytes look_up(vbytes table, vbytes indexes) {
     return vqtbl1q_u8(table, indexes);
-}
-
-PT_INLINE vwords low_words_twice(vint values) {
-    return vtrn1q_u16((vwords)values, (vwords)values);
-}
-
-PT_INLINE vwords multiply_high(vwords a, vwords b) {
-    return (vwords)vqrdmulhq_s16((int16x8_t)a, (int16x8_t)b);
-}
-
-PT_INLINE vbytes high_bytes(vwords even, vwords odd) {
-    return vtrn2q_u8((vbytes)even, (vbytes)odd);
 }

@@ -29,25 +29,27 @@ static void quantize_rows(const float *values, size_t first_row, size_t rows,
         out->scales[row].scale = quantize(values, out->depth, out->codes + row * out->depth);
 }
 
-static void rotate(float *values, size_t count, size_t mask) {
-    for (size_t stride = 1; stride <= mask; stride *= 2) {
-        for (size_t i = 0; i < count && (mask & stride); i++) {
-            if (i & stride)
-                continue;
-            float other = values[i + stride];
-            values[i + stride] = values[i] - other;
-            values[i] += other;
+// One stage for each distance from `first` up to `span`.
+static void butterflies(float *values, size_t count, size_t first, size_t span) {
+    for (size_t distance = first; distance < span; distance *= 2) {
+        for (size_t at = 0; at < count; at += 2 * distance) {
+            for (size_t i = at; i < at + distance; i++) {
+                float other = values[i + distance];
+                values[i + distance] = values[i] - other;
+                values[i] += other;
+            }
         }
     }
 }
 
 static void rotate_blocks(const float *values, size_t count, float *out) {
-    memcpy(out, values, count * sizeof *out);
-    rotate(out, count, PT_ROTATE_BLOCK);
+    for (size_t i = 0; i < count; i++)
+        out[pt_exchanged(i)] = i & 4 ? values[i - 4] - values[i] : values[i] + values[i + 4];
+    butterflies(out, count, 4, PT_BLOCK_COLUMNS);
 }
 
 static void rotate_head(float *values, size_t count) {
-    rotate(values, count, PT_ROTATE_HEAD);
+    butterflies(values, count, 1, PT_CHUNK_ROWS);
 }
 
 static void to_f16(const float *values, size_t count, uint16_t *out) {

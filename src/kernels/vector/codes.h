@@ -1,6 +1,7 @@
 // Reads a block's codes out of its planes, as tile.c defines them.
 //
-// Needs: look_up(table, indexes), shift_in(high, low, count).
+// Needs: load_table(bytes), look_up(table, indexes), shift_in(high, low, count), load_f16(data),
+// load_int8(data).
 #pragma once
 
 // `planes` points at the first of this vector's rows. Signed levels come with `bias` added.
@@ -40,7 +41,15 @@ PT_INLINE vfloat load_factors(const uint8_t *factors, size_t which, size_t row) 
     return load_f16(factors + (which * PT_TILE_ROWS + row) * sizeof(uint16_t));
 }
 
-// A block's sub-scales, followed by its sub-offsets.
-PT_INLINE vfloat load_sub_factors(const uint8_t *sub_factors, size_t which, size_t row) {
-    return to_float(load_int8(sub_factors + which * PT_TILE_ROWS + row));
+// A block's own scales for one of its halves: whole ones, or sub-scales.
+PT_INLINE vfloat load_scales(pt_layout layout, const uint8_t *scales, size_t half, size_t row) {
+    if (!layout.sub_scales)
+        return load_factors(scales, 0, row);
+    return to_float(load_int8(scales + half % layout.sub_scales * PT_TILE_ROWS + row));
+}
+
+PT_INLINE vfloat load_offsets(pt_layout layout, const uint8_t *scales, size_t row) {
+    if (!layout.sub_scales)
+        return load_factors(scales, 1, row);
+    return to_float(load_int8(scales + (size_t)layout.sub_scales * PT_TILE_ROWS + row));
 }

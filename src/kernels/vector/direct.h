@@ -32,11 +32,7 @@ PT_INLINE void add_block(size_t tokens, pt_layout layout, const uint8_t *scales,
         size_t row = vector * LANES;
         vbytes codes[PT_BLOCK_QUADS];
         load_codes(layout, planes + row * 4, SIGNED_BIAS, codes);
-        vfloat own[2] = {0};
-        own[0] =
-            layout.sub_scales ? load_sub_factors(scales, 0, row) : load_factors(scales, 0, row);
-        if (layout.sub_scales == 2)
-            own[1] = load_sub_factors(scales, 1, row);
+        vfloat own[2] = {load_scales(layout, scales, 0, row), load_scales(layout, scales, 1, row)};
         UNROLL
         for (size_t token = 0; token < tokens; token++) {
             const pt_block *block = input + token * PT_GROUP_BLOCKS;
@@ -54,9 +50,7 @@ PT_INLINE void add_offsets(size_t tokens, pt_layout layout, const uint8_t *tile,
         const uint8_t *scales = tile + pt_scales_at(layout, block);
         UNROLL
         for (size_t vector = 0; vector < TILE_VECTORS; vector++) {
-            vfloat offsets = layout.sub_scales
-                                 ? load_sub_factors(scales, layout.sub_scales, vector * LANES)
-                                 : load_factors(scales, 1, vector * LANES);
+            vfloat offsets = load_offsets(layout, scales, vector * LANES);
             UNROLL
             for (size_t token = 0; token < tokens; token++)
                 sums[token][vector] =

@@ -8,7 +8,8 @@ enum { PANEL_RUN = 4, ROW_INTERLEAVE = 1 };
 
 PT_INLINE void sum_tile(size_t rows, const uint8_t *panel, const int8_t *codes,
                         const pt_row_scale *scales, size_t depth,
-                        vint sums[PANEL_ROWS][PANEL_VECTORS]) {
+                        vfloat results[PANEL_ROWS][PANEL_VECTORS]) {
+    vint sums[PANEL_ROWS][PANEL_VECTORS];
     UNROLL
     for (size_t row = 0; row < rows; row++) {
         vint start = splat_int(SIGNED_BIAS ? scales[row].negated_sum * SIGNED_BIAS : 0);
@@ -39,9 +40,8 @@ PT_INLINE void sum_tile(size_t rows, const uint8_t *panel, const int8_t *codes,
         }
         codes += 16;
     } while (codes < end);
-}
-
-PT_INLINE void store_quads(uint8_t *target, vbytes first, vbytes second) {
-    store_bytes(target, first);
-    store_bytes(target + (size_t)PANEL_RUN * PT_CHUNK_ROWS, second);
+    UNROLL
+    for (size_t i = 0; i < rows * PANEL_VECTORS; i++)
+        results[i / PANEL_VECTORS][i % PANEL_VECTORS] =
+            to_float(sums[i / PANEL_VECTORS][i % PANEL_VECTORS]);
 }

@@ -29,19 +29,26 @@ static void quantize_rows(const float *values, size_t first_row, size_t rows,
     }
 }
 
-PT_INLINE void scale_tile(size_t rows, vint sums[PANEL_ROWS][PANEL_VECTORS],
+PT_INLINE void scale_tile(size_t rows, vfloat sums[PANEL_ROWS][PANEL_VECTORS],
                           const float *column_scales, const pt_row_scale *row_scales, float *out,
                           size_t stride, bool accumulate) {
     UNROLL
     for (size_t vector = 0; vector < PANEL_VECTORS; vector++) {
         vfloat scales = load(column_scales + vector * LANES);
         UNROLL
-        for (size_t row = 0; row < rows; row++) {
-            float *target = out + row * stride + vector * LANES;
-            vfloat product = to_float(sums[row][vector]) * scales;
-            vfloat scale = splat(row_scales[row].scale);
-            store(target, accumulate ? fused(product, scale, load(target)) : product * scale);
-        }
+        for (size_t row = 0; row < rows; row++)
+            sums[row][vector] *= scales;
+    }
+    UNROLL
+    for (size_t row = 0; row < rows; row++, out += stride) {
+        vfloat scale = splat(row_scales[row].scale);
+        UNROLL
+        for (size_t i = 0; i < PANEL_VECTORS; i++)
+            sums[row][i] = accumulate ? fused(sums[row][i], scale, load(out + i * LANES))
+                                      : sums[row][i] * scale;
+        UNROLL
+        for (size_t i = 0; i < PANEL_VECTORS; i++)
+            store(out + i * LANES, sums[row][i]);
     }
 }
 
@@ -49,7 +56,7 @@ PT_INLINE void multiply_panel_rows(size_t rows, const pt_panel *panel, const int
                                    const pt_row_scale *scales, size_t depth, float *out,
                                    size_t stride, bool accumulate) {
     for (size_t column = 0; column < PT_CHUNK_ROWS; column += (size_t)PANEL_VECTORS * LANES) {
-        vint sums[PANEL_ROWS][PANEL_VECTORS];
+        vfloat sums[PANEL_ROWS][PANEL_VECTORS];
         sum_tile(rows, panel->codes + column * PANEL_RUN, codes, scales, depth, sums);
         if (accumulate)
             scale_tile(rows, sums, panel->scales + column, scales, out + column, stride, true);

@@ -1,6 +1,7 @@
 // The kernels that work along a row of activations.
 //
 // Needs: sum_floats(values), sum_ints(values), swap_lanes(values, distance), minimum(a, b),
+// exchange_columns(block),
 // store_f16(target, values), and what quantize.h needs.
 #pragma once
 
@@ -40,29 +41,35 @@ PT_INLINE void rotation_stage(vfloat *vectors, size_t count, size_t distance) {
     }
 }
 
-PT_INLINE void rotate(const float *values, size_t count, size_t span, size_t mask, float *out) {
+PT_INLINE void rotate(const float *values, size_t count, size_t span, float *out) {
+    size_t size = span / LANES;
     for (size_t at = 0; at < count; at += span) {
         vfloat vectors[CHUNK_VECTORS];
         UNROLL
-        for (size_t i = 0; i < span / LANES; i++)
+        for (size_t i = 0; i < size; i++)
             vectors[i] = load(values + at + i * LANES);
-        UNROLL
-        for (size_t bit = 0; bit < 6; bit++) {
-            if (mask >> bit & 1)
-                rotation_stage(vectors, span / LANES, (size_t)1 << bit);
+        if (span == PT_BLOCK_COLUMNS) {
+            rotation_stage(vectors, size, 4);
+            exchange_columns(vectors);
+        } else {
+            rotation_stage(vectors, size, 1);
+            rotation_stage(vectors, size, 2);
         }
         UNROLL
-        for (size_t i = 0; i < span / LANES; i++)
+        for (size_t distance = 4; distance < span; distance *= 2)
+            rotation_stage(vectors, size, distance);
+        UNROLL
+        for (size_t i = 0; i < size; i++)
             store(out + at + i * LANES, vectors[i]);
     }
 }
 
 static void rotate_blocks(const float *values, size_t count, float *out) {
-    rotate(values, count, PT_BLOCK_COLUMNS, PT_ROTATE_BLOCK, out);
+    rotate(values, count, PT_BLOCK_COLUMNS, out);
 }
 
 static void rotate_head(float *values, size_t count) {
-    rotate(values, count, PT_CHUNK_ROWS, PT_ROTATE_HEAD, values);
+    rotate(values, count, PT_CHUNK_ROWS, values);
 }
 
 static void to_f16(const float *values, size_t count, uint16_t *out) {
@@ -109,17 +116,21 @@ PT_INLINE vfloat power_of_two(vfloat x) {
     return (vfloat)((vbits)power + ((vbits)shifted << 23));
 }
 
-static void swiglu(const float *gate, const float *up, const pt_output *out) {
-    for (size_t row = 0; row < out->rows; row++, gate += PT_CHUNK_ROWS, up += PT_CHUNK_ROWS) {
-        float *target = out->values + row * out->stride;
-        UNROLL
-        for (size_t at = 0; at < PT_CHUNK_ROWS; at += LANES) {
-            vfloat x = load(gate + at);
-            vfloat exponent =
-                minimum(maximum(x * (float)-M_LOG2E, splat(-POWER_LIMIT)), splat(POWER_LIMIT));
-            store(target + at, x * load(up + at) / (1 + power_of_two(exponent)));
-        }
+PT_INLINE void swiglu_row(const float *restrict gate, const float *restrict up,
+                          float *restrict out) {
+    UNROLL
+    for (size_t at = 0; at < PT_CHUNK_ROWS; at += LANES) {
+        vfloat x = load(gate + at);
+        vfloat exponent =
+            minimum(maximum(x * (float)-M_LOG2E, splat(-POWER_LIMIT)), splat(POWER_LIMIT));
+        store(out + at, x * load(up + at) / (1 + power_of_two(exponent)));
     }
+}
+
+static void swiglu(const float *gate, const float *up, const pt_output *out) {
+    for (size_t row = 0; row < out->rows; row++)
+        swiglu_row(gate + row * PT_CHUNK_ROWS, up + row * PT_CHUNK_ROWS,
+                   out->values + row * out->stride);
 }
 
 PT_INLINE void softmax_row(bool masked, float *scores, const float *factors, pt_softmax *state,

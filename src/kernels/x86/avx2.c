@@ -20,10 +20,8 @@ PT_INLINE vfloat minimum(vfloat a, vfloat b) {
     return _mm256_min_ps(a, b);
 }
 
-PT_INLINE vfloat swap_lanes(vfloat values, size_t distance) {
-    if (distance == 4)
-        return _mm256_permute2f128_ps(values, values, 1);
-    return distance == 2 ? _mm256_permute_ps(values, 0x4e) : _mm256_permute_ps(values, 0xb1);
+PT_INLINE vfloat permute(vfloat values, vint lanes) {
+    return _mm256_permutevar8x32_ps(values, (__m256i)lanes);
 }
 
 PT_INLINE float largest_lane(vfloat values) {

@@ -19,8 +19,8 @@ PT_INLINE vfloat minimum(vfloat a, vfloat b) {
     return _mm512_min_ps(a, b);
 }
 
-PT_INLINE vfloat swap_lanes(vfloat values, size_t distance) {
-    return _mm512_permutexvar_ps((__m512i)(lane_numbers() ^ (int32_t)distance), values);
+PT_INLINE vfloat permute(vfloat values, vint lanes) {
+    return _mm512_permutexvar_ps((__m512i)lanes, values);
 }
 
 PT_INLINE float largest_lane(vfloat values) {
@@ -95,6 +95,8 @@ PT_INLINE vint dot_quads(pt_layout layout, vint sums, const vbytes *weights, act
         sums = dot_step(sums, weights[quad], codes, quad);
     return sums;
 }
+
+#define rotate_block rotate_in_words
 
 #include "kernels/vector/dot_tile.h"
 

@@ -13,3 +13,16 @@ PT_INLINE vbytes shift_in(vbytes high, vbytes low, int count) {
     uint8_t kept = (uint8_t)(0xff00 >> count);
     return (high & kept) | ((vbytes)((vwords)low >> count) & (uint8_t)~kept);
 }
+
+PT_INLINE vfloat permute(vfloat values, vint lanes);
+
+PT_INLINE vfloat swap_lanes(vfloat values, size_t distance) {
+    return permute(values, lane_numbers() ^ (int32_t)distance);
+}
+
+PT_INLINE void exchange_columns(vfloat block[BLOCK_VECTORS]) {
+    vint lanes = lane_numbers();
+    UNROLL
+    for (size_t i = 0; i < BLOCK_VECTORS; i++)
+        block[i] = permute(block[i], (lanes & ~5) | (lanes & 1) << 2 | (lanes >> 2 & 1));
+}
