@@ -1,8 +1,12 @@
 target_sources(palmtune_library PRIVATE
+  cgroup.c
   core_types.c
   cpu_features.c
   cpu_set.c
   device.c
+  power_meter.c
+  sensors.c
+  supplies.c
   system_files.c
   topology.c
 )

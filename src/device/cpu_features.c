@@ -57,7 +57,8 @@ pt_features pt_features_here(void) {
         if_reported(AT_HWCAP2, 1, PT_FEATURE_SVE2) | if_reported(AT_HWCAP2, 13, PT_FEATURE_I8MM);
     pt_topology topology;
     pt_error ignored; // Without the core types, the kernel's word stands.
-    if (pt_features_need_correcting(reported) && pt_topology_read(&topology, "", &ignored))
+    if (pt_features_need_correcting(reported) &&
+        pt_topology_read(&topology, &(pt_system){0}, &ignored))
         return pt_features_corrected(reported, &topology);
     return reported;
 }

@@ -4,42 +4,65 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "device/system_files.h"
+
+#define CPUINFO "/proc/cpuinfo"
 
 // Until they are grouped, each core is described as a cluster with no members.
 typedef pt_cluster core;
 
-static void read_core_field(core *current, const char *key, const char *value) {
-    unsigned number = (unsigned)strtoul(value, NULL, 0);
+// Below `limit`; anything else is a fault, and reads as `limit`.
+static unsigned parse_field(pt_system *system, const char *key, const char *value, unsigned limit) {
+    double number = pt_system_parse(value, "");
+    if (number >= 0 && number < limit)
+        return (unsigned)number;
+    pt_system_fault(system, CPUINFO, "gives %s as '%.40s', not a number below %u", key, value,
+                    limit);
+    return limit;
+}
+
+static void read_core_field(pt_system *system, core *current, const char *key, const char *value) {
     if (strcmp(key, "CPU implementer") == 0)
-        current->id.implementer = number;
+        current->id.implementer = parse_field(system, key, value, 0x100);
     else if (strcmp(key, "CPU part") == 0)
-        current->id.part = number;
+        current->id.part = parse_field(system, key, value, 0x1000);
     else if (strcmp(key, "CPU variant") == 0)
-        current->id.variant = number;
+        current->id.variant = parse_field(system, key, value, 0x10);
     else if (strcmp(key, "model name") == 0)
-        for (size_t i = 0; value[i] && i + 1 < sizeof current->core_type; i++)
-            current->core_type[i] = (char)(value[i] >= ' ' && value[i] <= '~' ? value[i] : '?');
+        pt_system_copy_label(current->core_type, sizeof current->core_type, value);
+}
+
+// A stray byte would hide a key or a feature.
+static void check_plain(pt_system *system, const char *text) {
+    for (const char *letter = text; *letter; letter++)
+        if ((*letter < ' ' && *letter != '\t') || *letter > '~')
+            pt_system_fault(system, CPUINFO, "has the byte 0x%02x where only ASCII text belongs",
+                            (unsigned char)*letter);
 }
 
 // Offline cores are left out of the file, so each block is known by its number, not its place.
-static void read_cpuinfo(pt_topology *topology, core *cores, char *text) {
+static void read_cpuinfo(pt_topology *topology, core *cores, pt_system *system) {
+    char *text = pt_system_text(system, "/proc", "cpuinfo");
     size_t cpu = PT_MAX_CPUS;
     bool any_listed = false;
     const char *key;
     const char *value;
-    while (pt_system_next_field(&text, &key, &value)) {
+    for (char *cursor = text; pt_system_next_field(&cursor, ':', &key, &value);) {
+        check_plain(system, key);
         if (strcmp(key, "processor") == 0) {
-            cpu = strtoul(value, NULL, 10);
+            cpu = parse_field(system, key, value, PT_MAX_CPUS);
             if (cpu < PT_MAX_CPUS)
                 pt_cpu_set_add(&topology->online, cpu);
         } else if (strcmp(key, "Features") == 0 || strcmp(key, "flags") == 0) {
+            check_plain(system, value);
             topology->listed = pt_features_listed(value) & (any_listed ? topology->listed : ~0U);
             any_listed = true;
+        } else if (strcmp(key, "Hardware") == 0) {
+            pt_system_copy_label(topology->chip, sizeof topology->chip, value);
         } else if (cpu < PT_MAX_CPUS) {
-            read_core_field(&cores[cpu], key, value);
+            read_core_field(system, &cores[cpu], key, value);
         }
     }
+    free(text);
 }
 
 static size_t first_of(const pt_cpu_set *set) {
@@ -49,14 +72,20 @@ static size_t first_of(const pt_cpu_set *set) {
     return cpu;
 }
 
-static void read_online_core(pt_topology *topology, core *cores, size_t cpu, const char *root) {
-    cores[cpu].max_khz = pt_system_cpu_number(root, cpu, "cpufreq/cpuinfo_max_freq");
-    cores[cpu].capacity = pt_system_cpu_number(root, cpu, "cpu_capacity");
-    pt_cpu_set threads = pt_system_cpu_peers(root, cpu, "topology/thread_siblings_list");
+static uint64_t read_rating(pt_system *system, const char *folder, const char *name) {
+    double rating = pt_system_number(system, folder, name);
+    return rating > 0 && rating < 0x1p32 ? (uint64_t)rating : 0;
+}
+
+static void read_online_core(pt_topology *topology, core *cores, size_t cpu, pt_system *system) {
+    pt_path folder = pt_system_name(PT_CPU_FOLDER "/cpu%zu", cpu);
+    cores[cpu].max_khz = read_rating(system, folder.text, "cpufreq/cpuinfo_max_freq");
+    cores[cpu].capacity = read_rating(system, folder.text, "cpu_capacity");
+    pt_cpu_set threads = pt_system_cpus(system, folder.text, "topology/thread_siblings_list");
     if (!cores[cpu].id.implementer && first_of(&threads) < cpu)
         pt_cpu_set_add(&topology->second_threads, cpu);
     // An offline core has lost its description, but is like those that share its clock.
-    pt_cpu_set related = pt_system_cpu_peers(root, cpu, "cpufreq/related_cpus");
+    pt_cpu_set related = pt_system_cpus(system, folder.text, "cpufreq/related_cpus");
     for (size_t other = 0; other < PT_MAX_CPUS; other++)
         if (pt_cpu_set_has(&related, other) && !pt_cpu_set_has(&topology->online, other))
             cores[other] = cores[cpu];
@@ -108,37 +137,50 @@ static int compare_speed(const void *left, const void *right) {
     return 0;
 }
 
-static void group_cores(pt_topology *topology, core *cores, const char *root) {
-    pt_cpu_set present = pt_system_cpus(root, "present");
+static void group_cores(pt_topology *topology, core *cores, pt_system *system) {
+    pt_cpu_set present = pt_system_cpus(system, PT_CPU_FOLDER, "present");
     if (pt_cpu_set_count(&present) == 0)
-        present = pt_system_cpus(root, "possible");
+        present = pt_system_cpus(system, PT_CPU_FOLDER, "possible");
     topology->present = pt_cpu_set_union(&present, &topology->online);
     for (size_t cpu = 0; cpu < PT_MAX_CPUS; cpu++)
         if (pt_cpu_set_has(&topology->online, cpu))
-            read_online_core(topology, cores, cpu, root);
+            read_online_core(topology, cores, cpu, system);
     for (size_t cpu = 0; cpu < PT_MAX_CPUS; cpu++)
         if (pt_cpu_set_has(&topology->present, cpu))
             add_core(topology, &cores[cpu], cpu);
     qsort(topology->clusters, topology->cluster_count, sizeof *topology->clusters, compare_speed);
 }
 
-bool pt_topology_read(pt_topology *topology, const char *root, pt_error *error) {
+// Newer Arm kernels no longer name the chip in /proc/cpuinfo.
+static void name_chip(pt_topology *topology, pt_system *system) {
+    char *machine = pt_system_text(system, PT_SOC_FOLDER, "machine");
+    const pt_cluster *first = topology->clusters;
+    if (!topology->chip[0])
+        pt_system_copy_label(topology->chip, sizeof topology->chip,
+                             machine                 ? machine
+                             : first->id.implementer ? ""
+                                                     : first->core_type);
+    free(machine);
+}
+
+bool pt_topology_read(pt_topology *topology, pt_system *system, pt_error *error) {
     *topology = (pt_topology){0};
     core *cores = pt_allocate(PT_MAX_CPUS, sizeof *cores, error);
     if (!cores)
         return false;
-    char *cpuinfo = pt_system_text(root, "/proc/cpuinfo");
-    read_cpuinfo(topology, cores, cpuinfo);
-    free(cpuinfo);
-    if (!root[0]) {
+    read_cpuinfo(topology, cores, system);
+    if (!system->root) {
         // A container's /proc/cpuinfo may be hidden, or numbered from 0 whatever its cores are.
         pt_cpu_set allowed = pt_cpu_set_allowed();
         topology->online = pt_cpu_set_union(&topology->online, &allowed);
     }
-    group_cores(topology, cores, root);
+    group_cores(topology, cores, system);
     free(cores);
-    return pt_cpu_set_count(&topology->online) > 0 ||
-           PT_FAIL(error, "%s/proc/cpuinfo is missing or lists no processor", root);
+    name_chip(topology, system);
+    if (pt_cpu_set_count(&topology->online) > 0)
+        return true;
+    pt_system_fault(system, CPUINFO, "is missing or lists no processor");
+    return PT_FAIL(error, "%s", system->fault.message);
 }
 
 bool pt_features_need_correcting(pt_features reported) {

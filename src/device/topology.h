@@ -3,7 +3,7 @@
 
 #include "device/core_types.h"
 #include "device/cpu_features.h"
-#include "device/cpu_set.h"
+#include "device/system_files.h"
 
 enum { PT_MAX_CLUSTERS = 16 };
 
@@ -16,6 +16,7 @@ typedef struct pt_cluster {
 } pt_cluster;
 
 typedef struct pt_topology {
+    char chip[64];                        // As the system names it; empty if it does not.
     pt_cluster clusters[PT_MAX_CLUSTERS]; // Slowest first.
     size_t cluster_count;
     pt_cpu_set present;
@@ -24,8 +25,7 @@ typedef struct pt_topology {
     pt_features listed;        // By /proc/cpuinfo, for all online cores.
 } pt_topology;
 
-// `root` is "" for this machine.
-bool pt_topology_read(pt_topology *topology, const char *root, pt_error *error);
+bool pt_topology_read(pt_topology *topology, pt_system *system, pt_error *error);
 
 // Kernels of the first Armv8.2 phones hide dotprod, or report fp16 that some cores lack.
 bool pt_features_need_correcting(pt_features reported);

@@ -84,7 +84,8 @@ typedef struct pt_trial {
     size_t depth; // Not timed, and kept from one trial to the next.
     size_t prefill;
     size_t decode;
-    bool all_logits; // For every prefill token, as speculation needs, not only the last.
+    bool all_logits;       // For every prefill token, as speculation needs, not only the last.
+    double *token_seconds; // NULL, or room for the time of each decoded token.
 } pt_trial;
 
 typedef struct pt_trial_times {

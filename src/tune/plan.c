@@ -14,7 +14,8 @@ static pt_cpu_set cores_from(const pt_device *device, size_t slowest) {
 static pt_team team_on(const pt_device *device, pt_cpu_set cpus) {
     pt_cpu_set seconds = pt_cpu_set_intersection(&cpus, &device->topology.second_threads);
     size_t firsts = pt_cpu_set_count(&cpus) - pt_cpu_set_count(&seconds);
-    return (pt_team){cpus, pt_min(firsts ? firsts : pt_cpu_set_count(&cpus), PT_MAX_THREADS)};
+    size_t most = pt_min(pt_device_usable_cpus(device), PT_MAX_THREADS);
+    return (pt_team){cpus, pt_min(firsts ? firsts : pt_cpu_set_count(&cpus), most)};
 }
 
 pt_team pt_fastest_team(const pt_device *device, size_t threads) {

@@ -86,12 +86,16 @@ static bool run_trial(pt_session *session, const pt_trial *trial, pt_tokens toke
 
     reading.wanted = 1;
     start = pt_now();
-    for (size_t at = trial->depth + trial->prefill; at < tokens.count; at++) {
+    for (size_t i = 0; i < trial->decode; i++) {
+        size_t at = trial->depth + trial->prefill + i;
         reading.tokens = slice(tokens, at, at + 1);
         if (!pt_session_read(session, &reading, progress, error))
             return false;
+        double elapsed = pt_now() - start;
+        if (trial->token_seconds)
+            trial->token_seconds[i] = elapsed - times->decode_seconds;
+        times->decode_seconds = elapsed;
     }
-    times->decode_seconds = trial->decode ? pt_now() - start : 0;
     return true;
 }
 

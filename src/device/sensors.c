@@ -1,0 +1,86 @@
+#include "device/sensors.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "device/supplies.h"
+
+const char *pt_supply_name(pt_supply supply) {
+    return (const char *[]){"unknown", "battery", "plugged in"}[supply];
+}
+
+static double within(double value, double least, double most) {
+    return value >= least && value <= most ? value : NAN;
+}
+
+// A weak charger leaves a busy phone discharging, and a full battery is not charging.
+static pt_supply read_supply(pt_system *system, const pt_supplies *supplies) {
+    static const char *const plugged_in[] = {"Charging", "Full", "Not charging"};
+    const char *battery = supplies->battery.text;
+    if (!battery[0])
+        return PT_SUPPLY_UNKNOWN;
+    if (supplies->charger_online)
+        return PT_SUPPLY_PLUGGED_IN;
+    if (pt_system_text_is(system, battery, "status", "Discharging"))
+        return PT_SUPPLY_BATTERY;
+    for (size_t i = 0; i < PT_COUNT(plugged_in); i++)
+        if (pt_system_text_is(system, battery, "status", plugged_in[i]))
+            return PT_SUPPLY_PLUGGED_IN;
+    return PT_SUPPLY_UNKNOWN;
+}
+
+// Phones also list currents, voltages and fixed thresholds as thermal zones, so names decide.
+static void read_zone(pt_system *system, const char *folder, void *context) {
+    static const char *const words[] = {"cpu",     "x86_pkg", "soc_thermal", "soc-thermal",
+                                        "cluster", "big",     "mid",         "little"};
+    double *hottest = context;
+    char *type = pt_system_text(system, folder, "type");
+    bool is_cpu = false;
+    for (size_t i = 0; type && i < PT_COUNT(words); i++)
+        is_cpu |= strcasestr(type, words[i]) != NULL;
+    free(type);
+    if (is_cpu)
+        *hottest = fmax(*hottest, within(pt_system_number(system, folder, "temp") / 1000, 1, 150));
+}
+
+pt_sensors pt_sensors_read(const char *root) {
+    pt_system system = {.root = root};
+    pt_supplies supplies = pt_supplies_find(&system);
+    pt_sensors sensors = {read_supply(&system, &supplies), NAN, NAN, NAN};
+    const char *battery = supplies.battery.text;
+    if (battery[0]) {
+        sensors.battery_percent = within(pt_system_number(&system, battery, "capacity"), 0, 100);
+        sensors.battery_celsius = within(pt_system_number(&system, battery, "temp") / 10, -40, 100);
+    }
+    pt_system_visit(&system, PT_THERMAL_FOLDER, read_zone, &sensors.cpu_celsius);
+    return sensors;
+}
+
+double pt_sensors_celsius(const pt_sensors *sensors) {
+    return isnan(sensors->cpu_celsius) ? sensors->battery_celsius : sensors->cpu_celsius;
+}
+
+// The kernel asks for microamperes and microvolts, but vendors also give milliamperes, millivolts
+// and volts, and either sign. Laptops may give microwatts instead.
+static double read_watts(pt_system *system, const char *battery) {
+    double current = fabs(pt_system_number(system, battery, "current_now"));
+    if (isnan(current))
+        return fabs(pt_system_number(system, battery, "power_now")) / 1e6;
+    double voltage = pt_system_number(system, battery, "voltage_now");
+    double amperes = current / (current < 20000 ? 1e3 : 1e6);
+    double volts = voltage / (voltage < 100 ? 1 : voltage < 1e5 ? 1e3 : 1e6);
+    return within(amperes, 0, 20) * within(volts, 2, 30);
+}
+
+pt_power pt_power_read(const char *root) {
+    pt_system system = {.root = root};
+    pt_supplies supplies = pt_supplies_find(&system);
+    pt_supply supply = read_supply(&system, &supplies);
+    if (supply == PT_SUPPLY_UNKNOWN)
+        return (pt_power){NAN, "there is no battery that can be read"};
+    if (supply == PT_SUPPLY_PLUGGED_IN)
+        return (pt_power){NAN, "the device is plugged in"};
+    double watts = within(read_watts(&system, supplies.battery.text), 0.001, 600);
+    return (pt_power){watts, isnan(watts) ? "the battery does not report its current" : NULL};
+}
