@@ -2,6 +2,7 @@ target_sources(palmtune_library PRIVATE
   clock.c
   error.c
   file.c
+  json.c
   process.c
   progress.c
 )

@@ -20,6 +20,14 @@ const pt_type_mix *pt_type_mix_find(pt_span name, pt_error *error) {
     return NULL;
 }
 
+const char *pt_type_mix_label(uint32_t file_type) {
+    for (size_t i = 0; i < PT_COUNT(mixes); i++)
+        if (mixes[i].file_type == file_type)
+            return mixes[i].name;
+    // We read these two, but never write them.
+    return file_type == 14 ? "Q4_K_S" : file_type == 16 ? "Q5_K_S" : NULL;
+}
+
 // The first and last eighths of the layers, and every third one between them.
 static bool gets_more_bits(uint32_t layer, uint32_t layers) {
     return layer < layers / 8 || layer >= 7 * layers / 8 || (layer - layers / 8) % 3 == 2;

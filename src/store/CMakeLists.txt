@@ -3,6 +3,8 @@ target_sources(palmtune_library PRIVATE
   folders.c
   lock.c
   model.c
+  result.c
+  results.c
   stand_in.c
   tuned.c
 )

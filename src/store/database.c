@@ -4,6 +4,13 @@
 
 // Step N takes the schema from version N to N + 1. A released step never changes.
 static const char *const schema_steps[PT_SCHEMA_VERSION] = {
+    "CREATE TABLE results ("
+    "  id INTEGER PRIMARY KEY,"
+    "  digest TEXT NOT NULL UNIQUE,"
+    "  time TEXT NOT NULL,"
+    "  json TEXT NOT NULL);"
+    "CREATE INDEX results_by_time ON results (time);"
+    "CREATE TABLE settings (name TEXT PRIMARY KEY, value INTEGER NOT NULL);"
     "CREATE TABLE tuned ("
     "  id INTEGER PRIMARY KEY,"
     "  device TEXT NOT NULL,"

@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "gguf/model_writer.h"
 #include "gguf/reader.h"
+#include "gguf/type_mix.h"
 #include "store/folders.h"
 #include "store/stand_in.h"
 
@@ -39,6 +40,10 @@ bool pt_model_file_find(pt_model_file *model, const char *name, const pt_progres
     if (!file)
         return false;
     identify(model, pt_gguf_mapping(file));
+    model->size = pt_gguf_mapping(file)->size;
+    uint32_t file_type;
+    if (pt_gguf_get_u32(file, "general.file_type", PT_REQUIRED, &file_type, &(pt_error){0}))
+        model->quantization = pt_type_mix_label(file_type);
     // The file says so itself, since a stand-in can be copied and named by its path.
     bool read = pt_gguf_get_bool(file, PT_STAND_IN_KEY, PT_OPTIONAL, &model->stand_in, error);
     pt_gguf_close(file);

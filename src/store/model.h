@@ -9,6 +9,8 @@ typedef struct pt_model_file {
     pt_path path;
     bool stand_in;     // Its weights are random: it times like the real model, and says nonsense.
     char identity[33]; // A hash of its size and samples of its content; moving it changes nothing.
+    uint64_t size;
+    const char *quantization; // Such as "Q4_K_M"; NULL if the file has no label that we know.
 } pt_model_file;
 
 // `name` is a path or "shape:NAME:QUANT", and must outlive `model`.

@@ -1,0 +1,101 @@
+#include "store/results.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/numbers.h"
+
+// Neither the order of members nor digits beyond those that we write make another result.
+static bool find_digest(const json_t *result, char digest[33]) {
+    char *text = json_dumps(result, JSON_COMPACT | JSON_SORT_KEYS | PT_RESULT_PRECISION);
+    if (!text)
+        return false;
+    XXH128_hash_t hash = XXH3_128bits(text, strlen(text));
+    snprintf(digest, 33, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+    free(text);
+    return true;
+}
+
+static bool insert(const pt_database *database, const char *digest, const char *time,
+                   const char *text, pt_error *error) {
+    const char *texts[] = {digest, time, text};
+    sqlite3_stmt *statement = pt_database_prepare(
+        database, "INSERT OR IGNORE INTO results (digest, time, json) VALUES (?, ?, ?)", texts,
+        PT_COUNT(texts), error);
+    bool done =
+        statement && (sqlite3_step(statement) == SQLITE_DONE || pt_database_fail(database, error));
+    sqlite3_finalize(statement);
+    return done;
+}
+
+static bool find_entry(const pt_database *database, const char *digest, pt_result_entry *entry,
+                       pt_error *error) {
+    entry->added = sqlite3_changes(database->handle) > 0;
+    sqlite3_stmt *query =
+        pt_database_prepare(database, "SELECT id FROM results WHERE digest = ?", &digest, 1, error);
+    bool found = query && (sqlite3_step(query) == SQLITE_ROW || pt_database_fail(database, error));
+    entry->number = found ? sqlite3_column_int64(query, 0) : 0;
+    sqlite3_finalize(query);
+    return found;
+}
+
+bool pt_results_add(const pt_database *database, json_t *result, pt_result_entry *entry,
+                    pt_error *error) {
+    pt_result_drop_folders(result);
+    if (!pt_result_check(result, error))
+        return false;
+    char digest[33];
+    char *text = json_dumps(result, JSON_COMPACT | PT_RESULT_PRECISION);
+    bool stored = text && find_digest(result, digest)
+                      ? insert(database, digest, pt_json_text_at(result, "time"), text, error)
+                      : PT_FAIL(error, "out of memory storing a result");
+    free(text);
+    return stored && (!entry || find_entry(database, digest, entry, error));
+}
+
+// The row is an id and a text.
+static json_t *read_row(const pt_database *database, sqlite3_stmt *row, pt_error *error) {
+    json_t *result = json_loads((const char *)sqlite3_column_text(row, 1), 0, NULL);
+    if (pt_result_check(result, error))
+        return result;
+    pt_error_prefix(error, "result %lld in %s is damaged", sqlite3_column_int64(row, 0),
+                    database->path.text);
+    json_decref(result);
+    return NULL;
+}
+
+json_t *pt_results_get(const pt_database *database, int64_t number, pt_error *error) {
+    sqlite3_stmt *query =
+        pt_database_prepare(database, "SELECT id, json FROM results WHERE id = ?", NULL, 0, error);
+    if (!query)
+        return NULL;
+    sqlite3_bind_int64(query, 1, number);
+    int status = sqlite3_step(query);
+    json_t *result = NULL;
+    if (status == SQLITE_ROW)
+        result = read_row(database, query, error);
+    else if (status == SQLITE_DONE)
+        pt_error_set(error, "there is no result %" PRId64, number);
+    else
+        pt_database_fail(database, error);
+    sqlite3_finalize(query);
+    return result;
+}
+
+bool pt_results_visit(const pt_database *database, pt_result_visitor *visit, void *context,
+                      pt_error *error) {
+    sqlite3_stmt *query = pt_database_prepare(
+        database, "SELECT id, json FROM results ORDER BY time, id", NULL, 0, error);
+    bool going = query != NULL;
+    int status = SQLITE_DONE;
+    while (going && (status = sqlite3_step(query)) == SQLITE_ROW) {
+        json_t *result = read_row(database, query, error);
+        going = result && visit(context, sqlite3_column_int64(query, 0), result, error);
+        json_decref(result);
+    }
+    going = going && (status == SQLITE_DONE || pt_database_fail(database, error));
+    sqlite3_finalize(query);
+    return going;
+}
