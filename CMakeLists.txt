@@ -30,6 +30,10 @@ block()
   endforeach()
 endblock()
 
+if(NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(bench)
+endif()
+
 # The program builds without cmocka. The test presets fail when they find no tests.
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(CMOCKA_FOUND)

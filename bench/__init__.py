@@ -1,0 +1,1 @@
+"""The speed table. See `python3 -m bench --help`."""
