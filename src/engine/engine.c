@@ -54,7 +54,11 @@ bool pt_engine_score(pt_engine *engine, const pt_scoring *scoring, const pt_prog
 bool pt_engine_measure(pt_engine *engine, const pt_trial *trial, const pt_progress *progress,
                        pt_trial_times *times, pt_error *error) {
     *times = (pt_trial_times){0};
-    return check_fits(engine, "trial", trial->depth + trial->prefill + trial->decode, error) &&
+    size_t count;
+    if (__builtin_add_overflow(trial->depth, trial->prefill, &count) ||
+        __builtin_add_overflow(count, trial->decode, &count))
+        count = SIZE_MAX;
+    return check_fits(engine, "trial", count, error) &&
            engine->calls->measure(engine, trial, progress, times, error);
 }
 

@@ -30,6 +30,14 @@ static uint64_t checksum_of(const pt_state *state) {
     return XXH3_64bits(state->data + sizeof(uint64_t), state->size - sizeof(uint64_t));
 }
 
+// The rest of the last block may hold keys and values of an earlier text, which must not get out.
+static void clear_last_block(const pt_pass *pass, size_t tokens) {
+    for (size_t stream = 0; stream < pass->cache.streams; stream++)
+        for (size_t position = tokens; position % PT_KV_BLOCK; position++)
+            pt_kv_store(&pass->cache, &pass->kernels, stream, position,
+                        (float[PT_MAX_HEAD_SIZE]){0}, (float[PT_MAX_HEAD_SIZE]){0});
+}
+
 bool pt_checkpoint_save(const pt_session *session, uint64_t model_key, pt_state *state,
                         pt_error *error) {
     const pt_kv_cache *cache = &session->pass.cache;
@@ -38,6 +46,7 @@ bool pt_checkpoint_save(const pt_session *session, uint64_t model_key, pt_state 
     state->data = pt_allocate(state->size, 1, error);
     if (!state->data)
         return false;
+    clear_last_block(&session->pass, tokens);
     header *start = (header *)state->data;
     *start = (header){0, model_key, layout_of(&session->pass), tokens};
     memcpy(start + 1, session->text.items, tokens * sizeof(pt_token));

@@ -99,7 +99,8 @@ static void open_step(pt_pool *pool, const pt_step *step) {
 // one that waits for it moves it to its own core, and sleeps.
 static bool lend_core(pt_pool *pool, uint32_t seen) {
     int cpu = sched_getcpu();
-    if (cpu < 0 || cpu >= PT_MAX_CPUS)
+    // Outside the team's cores the system has refused them, so a loan could not be undone.
+    if (cpu < 0 || cpu >= PT_MAX_CPUS || !pt_cpu_set_has(&pool->cpus, (size_t)cpu))
         return false;
     pt_cpu_set here = {0};
     pt_cpu_set_add(&here, (size_t)cpu);
@@ -145,7 +146,8 @@ static void wait_for_event(worker *self, uint32_t seen) {
             relax();
         }
     } while (pt_now() - start < patience);
-    if (!lend_core(pool, seen))
+    // Between runs, a lender would stay on one core until the next.
+    if (!pool->step || !lend_core(pool, seen))
         sleep_until_event(pool, seen);
 }
 
@@ -276,6 +278,7 @@ pt_pool *pt_pool_create(const pt_team *team, pt_error *error) {
         pt_error_set_errno(error, "cannot start %zu threads", team->threads);
         return NULL;
     }
+    pt_pool_run(pool, &(pt_step){0}, 1, NULL, error); // Tries the cores on the caller too.
     return pool;
 }
 
