@@ -195,7 +195,7 @@ static bool work(worker *self, reporter *to) {
         double now = pt_now();
         self->item_seconds = (now - start) / (double)count;
         report_if_due(pool, to, step, now);
-        if ((pool->done += count) == limit)
+        if (atomic_fetch_add(&pool->done, count) + count == limit)
             open_step(pool, step + 1);
     }
     if (atomic_exchange(&self->activity, WAITING) == ON_LOAN)
