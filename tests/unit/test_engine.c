@@ -298,7 +298,8 @@ static void texts_and_trials_that_cannot_be_read_are_refused(void **state) {
     assert_text_refused(engine, (pt_tokens){(pt_token[]){1, TINY_VOCABULARY}, 2},
                         "token 300, outside the vocabulary of 300");
 
-    const pt_trial trials[] = {{32, 32, 33, false}, {SIZE_MAX, 1, 1, false}};
+    const pt_trial trials[] = {{.depth = 32, .prefill = 32, .decode = 33},
+                               {.depth = SIZE_MAX, .prefill = 1, .decode = 1}};
     for (size_t i = 0; i < PT_COUNT(trials); i++) {
         pt_trial_times times;
         pt_error error;

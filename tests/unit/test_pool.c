@@ -13,6 +13,9 @@
 
 enum { MOST_THREADS = 8, MOST_STEPS = 12, MOST_ITEMS = 70, MOST_NAPS = 50000 };
 
+// What the caller's thread had before any pool, and must have after every run.
+static pt_cpu_set first_cores;
+
 // For `while (!state && nap(&naps))`.
 static bool nap(size_t *naps) {
     usleep(200);
@@ -41,10 +44,9 @@ static pt_cpu_set one_core(void) {
 }
 
 static pt_cpu_set several_cores(void) {
-    pt_cpu_set cores = pt_cpu_set_allowed();
-    if (pt_cpu_set_count(&cores) < 2)
+    if (pt_cpu_set_count(&first_cores) < 2)
         skip();
-    return cores;
+    return first_cores;
 }
 
 static pt_pool *create(pt_cpu_set cores, size_t threads) {
@@ -57,6 +59,7 @@ static pt_pool *create(pt_cpu_set cores, size_t threads) {
 static void run(pt_pool *pool, const pt_step *steps, size_t count) {
     pt_error error;
     assert_succeeded(pt_pool_run(pool, steps, count, NULL, &error), &error);
+    assert_true(has_cores(0, first_cores));
 }
 
 // The counts are not atomic, so that ThreadSanitizer checks the order too.
@@ -189,11 +192,11 @@ static void assert_workers_rest_on(const meeting *all, pt_cpu_set cores) {
 
 static void idle_workers_sleep_on_their_cores_and_all_wake_again(void **state) {
     (void)state;
-    pt_pool *pool = create(pt_cpu_set_allowed(), MOST_THREADS);
+    pt_pool *pool = create(first_cores, MOST_THREADS);
     for (size_t round = 0; round < 40; round++) {
         meeting all = {.threads = MOST_THREADS, .staller = SIZE_MAX};
         meet(pool, &all);
-        assert_workers_rest_on(&all, pt_cpu_set_allowed());
+        assert_workers_rest_on(&all, first_cores);
     }
     pt_pool_free(pool);
 }
@@ -208,7 +211,6 @@ static void a_stalled_worker_is_lent_a_core_and_gives_it_back(void **state) {
             meet(pool, &all);
             assert_int_equal(pt_cpu_set_count(&all.borrowed), 1);
             assert_true(pt_cpu_set_contains(&cores, &all.borrowed));
-            assert_true(has_cores(0, cores));
             assert_workers_rest_on(&all, cores);
         }
         assert_false(pt_pool_cores_refused(pool));
@@ -227,21 +229,18 @@ static void the_caller_joins_the_team_and_gets_its_own_cores_back(void **state) 
     assert_int_equal(all.ids[0], syscall(SYS_gettid));
     for (size_t worker = 0; worker < all.threads; worker++)
         assert_true(pt_cpu_set_equal(&all.cores[worker], &team));
-    assert_true(has_cores(0, own));
     pt_pool_free(pool);
 }
 
 static void refused_cores_are_reported_and_the_work_is_done(void **state) {
     (void)state;
-    pt_cpu_set own = pt_cpu_set_allowed();
     pt_cpu_set absent = only(PT_MAX_CPUS - 1);
-    const pt_cpu_set teams[] = {absent, pt_cpu_set_union(&own, &absent)};
+    const pt_cpu_set teams[] = {absent, pt_cpu_set_union(&first_cores, &absent)};
     for (size_t team = 0; team < PT_COUNT(teams); team++) {
         for (size_t threads = 1; threads <= 2; threads++) {
             pt_pool *pool = create(teams[team], threads);
             check_seeded_lists(pool, threads, 5);
             assert_true(pt_pool_cores_refused(pool));
-            assert_true(has_cores(0, own));
             pt_pool_free(pool);
         }
     }
@@ -260,7 +259,6 @@ static void a_refused_team_is_not_left_on_one_core(void **state) {
 
 static void cancelling_skips_the_rest_and_leaves_the_pool_usable(void **state) {
     (void)state;
-    pt_cpu_set own = pt_cpu_set_allowed();
     for (size_t threads = 1; threads <= 4; threads++) {
         pt_pool *pool = create(one_core(), threads);
         // Only the caller reports, and a meeting makes sure that it gets an item.
@@ -278,13 +276,14 @@ static void cancelling_skips_the_rest_and_leaves_the_pool_usable(void **state) {
         assert_true(error.cancelled);
         for (size_t item = 0; item < MOST_ITEMS; item++)
             assert_int_equal(list.tallies[0].runs[item], 0);
-        assert_true(has_cores(0, own));
+        assert_true(has_cores(0, first_cores));
         check_seeded_lists(pool, threads, 5);
         pt_pool_free(pool);
     }
 }
 
 int main(void) {
+    first_cores = cores_of(0);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_item_runs_once_and_after_the_step_before),
         cmocka_unit_test(eight_threads_can_share_one_core),
