@@ -37,7 +37,7 @@ The Arm rows are modelled. They need qemu-aarch64 7.2, LLVM 19 and the aarch64 p
       --arm-against "$(scripts/llama-cpp arm64)/llama-bench"
 
 Every sample goes into the results file. A later run keeps the peers' settings, and each row whose
-build and options have not changed.
+build and options have not changed. A new results file makes the peers search again.
 
 rows for every model: {", ".join(EVERY_MODEL)}
 rows for the first:   {", ".join(FIRST_MODEL)}, and the peers in deep-decode
