@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.system import BenchError, Command, fail
+from bench.system import Command, fail
 
 
 @contextmanager
@@ -50,13 +50,13 @@ def started(command: Command, output: int) -> Iterator[subprocess.Popen[bytes]]:
 
 
 def seconds_to_first_output(command: Command) -> float:
+    """Or to a successful end without any: llama.cpp prints from a thread of its own, and loses
+    the token if it exits before that thread has run."""
     start = time.monotonic()
     with started(command, subprocess.PIPE) as child:
-        first = child.stdout.read(1) if child.stdout else b""
-        seconds = time.monotonic() - start
-    if not first:
-        raise BenchError(f"{command[0]} wrote no token")
-    return seconds
+        assert child.stdout
+        child.stdout.read(1)
+        return time.monotonic() - start
 
 
 @dataclass
