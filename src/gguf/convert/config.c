@@ -37,7 +37,7 @@ static bool read_if_present(const json_t *object, const char *key, float *value,
 static bool read_family(const json_t *config, pt_model_plan *model, pt_error *error) {
     static const pt_family_plan *const families[] = {&pt_plan_llama, &pt_plan_qwen2,
                                                      &pt_plan_qwen3};
-    pt_span type = pt_json_text(config, "model_type");
+    pt_span type = pt_json_span_at(config, "model_type");
     for (size_t i = 0; i < PT_COUNT(families); i++) {
         model->family = families[i];
         if (pt_span_is(type, model->family->architecture))
@@ -106,7 +106,7 @@ static bool read_rope(const json_t *config, pt_model_plan *model, pt_error *erro
             !rotates_whole_heads(places[i], error))
             return false;
     pt_span type =
-        pt_json_text(settings, pt_json_member(settings, "rope_type") ? "rope_type" : "type");
+        pt_json_span_at(settings, pt_json_member(settings, "rope_type") ? "rope_type" : "type");
     if (type.size == 0 || pt_span_is(type, "default"))
         return true;
     bool is_llama3 = pt_span_is(type, "llama3") && model->family == &pt_plan_llama;
@@ -123,7 +123,7 @@ static bool read_rope(const json_t *config, pt_model_plan *model, pt_error *erro
 }
 
 static bool check_ordinary(const json_t *config, pt_error *error) {
-    pt_span activation = pt_json_text(config, "hidden_act");
+    pt_span activation = pt_json_span_at(config, "hidden_act");
     if (activation.size && !pt_span_is(activation, "silu"))
         return PT_FAIL(error, "the hidden_act \"%.*s\" is not supported, only silu",
                        PT_SPAN_ARGUMENTS(activation));

@@ -62,7 +62,7 @@ pt_span pt_json_span(const json_t *value) {
                                  : pt_span_of("");
 }
 
-pt_span pt_json_text(const json_t *object, const char *key) {
+pt_span pt_json_span_at(const json_t *object, const char *key) {
     return pt_json_span(json_object_get(object, key));
 }
 

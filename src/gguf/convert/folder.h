@@ -20,7 +20,7 @@ json_t *pt_json_member(const json_t *object, const char *key);
 
 // Empty for anything but a string.
 pt_span pt_json_span(const json_t *value);
-pt_span pt_json_text(const json_t *object, const char *key);
+pt_span pt_json_span_at(const json_t *object, const char *key);
 
 // Whether `value` is a whole number from 0 to `limit` - 1.
 bool pt_json_index(const json_t *value, size_t limit, size_t *index);

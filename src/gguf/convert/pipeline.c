@@ -71,7 +71,8 @@ static void describe_settings(description *steps, const json_t *object) {
         if (json_is_object(
                 value)) // {"String": text}, {"Regex": text}, {"Regex": {"pattern": text}}
             value = json_object_iter_value(json_object_iter(value));
-        pt_span text = json_is_object(value) ? pt_json_text(value, "pattern") : pt_json_span(value);
+        pt_span text =
+            json_is_object(value) ? pt_json_span_at(value, "pattern") : pt_json_span(value);
         if (json_is_true(value))
             append_word(steps, names[i]);
         else if (text.size && !pt_span_is(text, "Isolated") && !pt_span_is(text, "only_space"))
@@ -81,7 +82,7 @@ static void describe_settings(description *steps, const json_t *object) {
 
 // Jansson limits the nesting.
 static void describe(description *steps, const json_t *step, const char *list_key) {
-    pt_span type = pt_json_text(step, "type");
+    pt_span type = pt_json_span_at(step, "type");
     if (pt_span_is(type, "Sequence")) {
         json_t *list = json_object_get(step, list_key);
         for (size_t i = 0; i < json_array_size(list); i++)
@@ -103,7 +104,7 @@ static void describe(description *steps, const json_t *step, const char *list_ke
 
 bool pt_recognise_pipeline(const json_t *tokenizer, pt_vocabulary_plan *vocabulary,
                            pt_error *error) {
-    pt_span version = pt_json_text(tokenizer, "version");
+    pt_span version = pt_json_span_at(tokenizer, "version");
     if (!pt_span_is(version, "1.0") && !pt_span_is(version, "2.0"))
         return PT_FAIL(error, "the version \"%.*s\" is not supported, only 1.0 and 2.0",
                        PT_SPAN_ARGUMENTS(version));

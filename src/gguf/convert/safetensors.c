@@ -102,7 +102,7 @@ bool pt_checkpoint_has(const pt_checkpoint *checkpoint, const char *name) {
 
 static bool read_type(const json_t *entry, pt_tensor_type *type, pt_error *error) {
     static const pt_tensor_type types[] = {PT_TYPE_F32, PT_TYPE_F16, PT_TYPE_BF16};
-    pt_span name = pt_json_text(entry, "dtype");
+    pt_span name = pt_json_span_at(entry, "dtype");
     for (size_t i = 0; i < PT_COUNT(types); i++) {
         *type = types[i];
         if (pt_span_is(name, pt_type_name(*type)))

@@ -27,7 +27,7 @@ static bool merge_added_tokens(pt_folder_tokenizer *tokenizer, pt_error *error) 
 static const json_t *find_processor(const json_t *definition, const char *type) {
     const json_t *processor = json_object_get(definition, "post_processor");
     json_t *list = json_object_get(processor, "processors");
-    for (size_t i = 0; !pt_span_is(pt_json_text(processor, "type"), type); i++) {
+    for (size_t i = 0; !pt_span_is(pt_json_span_at(processor, "type"), type); i++) {
         if (i == json_array_size(list))
             return NULL;
         processor = json_array_get(list, i);
@@ -47,7 +47,7 @@ static int32_t framing_token(const pt_folder_tokenizer *tokenizer, pt_special_ro
     const json_t *processor = find_processor(tokenizer->definition, "TemplateProcessing");
     json_t *items = json_object_get(processor, "single");
     json_t *item = json_array_get(items, role == PT_SPECIAL_BOS ? 0 : json_array_size(items) - 1);
-    pt_span name = pt_json_text(json_object_get(item, "SpecialToken"), "id");
+    pt_span name = pt_json_span_at(json_object_get(item, "SpecialToken"), "id");
     if (name.size) // Version 1 keeps the ids in a table.
         item = json_object_get(json_object_get(processor, "special_tokens"), name.data);
     return first_id(tokenizer, json_object_get(item, "ids"));
@@ -71,7 +71,7 @@ static int32_t find_special(const pt_folder_tokenizer *tokenizer, const json_t *
     int32_t id =
         role == PT_SPECIAL_BOS || role == PT_SPECIAL_EOS ? framing_token(tokenizer, role) : -1;
     json_t *named = json_object_get(tokenizer->settings, keys[role][0]);
-    pt_span text = json_is_object(named) ? pt_json_text(named, "content") : pt_json_span(named);
+    pt_span text = json_is_object(named) ? pt_json_span_at(named, "content") : pt_json_span(named);
     if (id < 0)
         id = find_token(&tokenizer->vocabulary, text);
     return id < 0 ? first_id(tokenizer, json_object_get(config, keys[role][1])) : id;
@@ -107,8 +107,8 @@ static bool read_template(pt_folder_tokenizer *tokenizer, const char *folder, pt
     json_t *templates = json_object_get(tokenizer->settings, "chat_template");
     *text = pt_json_span(templates);
     for (size_t i = 0; i < json_array_size(templates); i++)
-        if (pt_span_is(pt_json_text(json_array_get(templates, i), "name"), "default"))
-            *text = pt_json_text(json_array_get(templates, i), "template");
+        if (pt_span_is(pt_json_span_at(json_array_get(templates, i), "name"), "default"))
+            *text = pt_json_span_at(json_array_get(templates, i), "template");
     return true;
 }
 

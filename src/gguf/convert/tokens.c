@@ -67,7 +67,7 @@ static pt_span keep_with_spaces(builder *build, pt_span text) {
 // Some publishers forget to mark control tokens as special, so their look counts too, as it does
 // for llama.cpp.
 static bool read_added_token(builder *build, const json_t *token, pt_error *error) {
-    pt_span text = pt_json_text(token, "content");
+    pt_span text = pt_json_span_at(token, "content");
     size_t id;
     if (!check_id(build, json_object_get(token, "id"), text, &id, error))
         return false;
@@ -136,7 +136,7 @@ static bool read_merges(builder *build, const json_t *merges, pt_error *error) {
 static size_t measure_text(const json_t *added, const json_t *merges, size_t tokens) {
     size_t size = tokens * PADDING_BYTES;
     for (size_t i = 0; i < json_array_size(added); i++)
-        size += pt_json_text(json_array_get(added, i), "content").size;
+        size += pt_json_span_at(json_array_get(added, i), "content").size;
     for (size_t i = 0; i < json_array_size(merges); i++) {
         pt_span left;
         pt_span right;
@@ -154,7 +154,7 @@ bool pt_read_tokens(pt_folder_tokenizer *tokenizer, size_t size, pt_error *error
     builder build = {.vocabulary = vocabulary, .ids = json_object_get(model, "vocab")};
     if (!json_is_object(build.ids) || !json_is_array(merges))
         return PT_FAIL(error, "the model \"%.*s\" is not supported, only BPE with vocab and merges",
-                       PT_SPAN_ARGUMENTS(pt_json_text(model, "type")));
+                       PT_SPAN_ARGUMENTS(pt_json_span_at(model, "type")));
     if (!pt_recognise_pipeline(tokenizer->definition, vocabulary, error))
         return false;
     vocabulary->count = size;
