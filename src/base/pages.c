@@ -15,3 +15,7 @@ void pt_pages_free(pt_pages *pages) {
         munmap(pages->data, pages->size);
     *pages = (pt_pages){0};
 }
+
+void pt_pages_release(pt_pages *pages) {
+    madvise(pages->data, pages->size, MADV_DONTNEED);
+}

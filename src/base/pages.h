@@ -13,3 +13,6 @@ typedef struct pt_pages {
 // `purpose` names the buffer in the error.
 bool pt_pages_allocate(pt_pages *pages, size_t size, const char *purpose, pt_error *error);
 void pt_pages_free(pt_pages *pages);
+
+// Zeroes the buffer by giving its memory back.
+void pt_pages_release(pt_pages *pages);

@@ -5,6 +5,7 @@ add_executable(palmtune
   convert.c
   device.c
   engine.c
+  fit.c
   json.c
   main.c
   model.c

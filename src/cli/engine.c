@@ -21,6 +21,10 @@ bool cli_kv_type(const cli_option *option, const char *text, pt_error *error) {
     return true;
 }
 
+bool cli_context(const cli_option *option, const char *text, pt_error *error) {
+    return pt_context_parse(text, option->target, error);
+}
+
 bool cli_fixed(const cli_option *option, const char *text, pt_error *error) {
     int ignored;
     cli_option choice = {.value_name = option->value_name, .target = &ignored};
@@ -30,16 +34,18 @@ bool cli_fixed(const cli_option *option, const char *text, pt_error *error) {
     return false;
 }
 
-pt_engine *cli_open_engine(pt_setup *setup, const char *name, const pt_overrides *overrides,
-                           pt_error *error) {
+static pt_engine *open_engine(pt_setup *setup, const char *name, const pt_overrides *overrides,
+                              pt_fit_leeway leeway, pt_error *error) {
     pt_model_file model;
     if (!cli_find_model(&model, name, error) || !pt_setup_choose(setup, &model, overrides, error))
         return NULL;
-    pt_engine *engine = pt_native_engine_open(model.path.text, &setup->config,
-                                              setup->folders.packed.text, &cli_progress, error);
+    pt_error change;
+    pt_engine *engine = pt_fit_open(setup, leeway, &change, &cli_progress, error);
     cli_progress_clear();
     if (!engine)
         return NULL;
+    if (change.message[0])
+        cli_note("%s", change.message);
     if (setup->set_aside.message[0])
         cli_note("not using the tuned settings: %s", setup->set_aside.message);
     if (setup->tuned)
@@ -47,6 +53,16 @@ pt_engine *cli_open_engine(pt_setup *setup, const char *name, const pt_overrides
     if (pt_engine_describe(engine)->cores_refused)
         cli_note("the system refused to keep the threads on their cores");
     return engine;
+}
+
+pt_engine *cli_open_engine(pt_setup *setup, const char *name, const pt_overrides *overrides,
+                           pt_error *error) {
+    return open_engine(setup, name, overrides, (pt_fit_leeway){0}, error);
+}
+
+pt_engine *cli_open_fitted_engine(pt_setup *setup, const char *name, const pt_overrides *overrides,
+                                  pt_error *error) {
+    return open_engine(setup, name, overrides, pt_fit_leeway_of(overrides), error);
 }
 
 cli_description cli_describe_team(const pt_team *team) {

@@ -10,13 +10,13 @@
 #pragma once
 
 #include "cli/model.h"
-#include "engine/engine.h"
-#include "tune/setup.h"
+#include "tune/fit_setup.h"
 
 enum { CLI_MAX_CONTEXT = 1 << 20 };
 
 cli_parser cli_tier;    // pt_overrides
 cli_parser cli_kv_type; // pt_overrides
+cli_parser cli_context; // size_t, as pt_context_parse reads it
 
 // Accepts only the words of value_name, and otherwise gives the help text as the reason.
 cli_parser cli_fixed;
@@ -24,6 +24,10 @@ cli_parser cli_fixed;
 #define CLI_CONTEXT_OPTION(overrides)                                                              \
     CLI_OPTION("-c, --ctx-size", "N", cli_count, &(overrides)->context,                            \
                "tokens that the model keeps in view", CLI_RANGE(0, CLI_MAX_CONTEXT))
+
+#define CLI_FITTED_CONTEXT_OPTION(overrides)                                                       \
+    CLI_OPTION("-c, --ctx-size", "SIZE", cli_context, &(overrides)->context,                       \
+               "tokens that the model keeps in view: max, 8K or a number")
 
 #define CLI_ENGINE_OPTIONS(overrides)                                                              \
     CLI_OPTION("--kernels", "TIER", cli_tier, overrides, "one that 'palmtune device' lists"),      \
@@ -41,9 +45,13 @@ cli_parser cli_fixed;
                    "the engine runs on the CPU"),                                                  \
         CLI_FLAG("--untuned", &(overrides)->untuned, "ignore the tuned settings")
 
-// Fills `setup` and opens its model. The caller closes the engine.
+// Fills `setup` and opens its model, unless it is too big for memory. The caller closes the engine.
 pt_engine *cli_open_engine(pt_setup *setup, const char *name, const pt_overrides *overrides,
                            pt_error *error);
+
+// The same for writing text: the context is Auto by default, and what is too big shrinks.
+pt_engine *cli_open_fitted_engine(pt_setup *setup, const char *name, const pt_overrides *overrides,
+                                  pt_error *error);
 
 typedef struct cli_description {
     char text[256];

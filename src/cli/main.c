@@ -11,6 +11,7 @@ static const struct {
     {"tune", cli_tune, "Measure the ways to run a model here, and keep the fastest"},
     {"bench", cli_bench, "Time prefill and decode, alone or against llama.cpp"},
     {"device", cli_device, "Show this device's cores, features and memory"},
+    {"fit", cli_fit, "Show whether a model fits in memory, and with what context"},
     {"convert", cli_convert, "Convert a Hugging Face folder to a GGUF file"},
     {"run", cli_run, "Continue a text, with the tuned settings"},
     {"perplexity", cli_perplexity, "Measure how well a model predicts a text"},

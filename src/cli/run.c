@@ -52,7 +52,7 @@ static request parse(const cli_call *call) {
                    "lowers a used token's logit once", CLI_RANGE(-1000, 1000)),
         CLI_OPTION("-s, --seed", "N", cli_integer, &seed, "repeats a run; -1 for a new one",
                    CLI_RANGE(-1, UINT32_MAX)),
-        CLI_CONTEXT_OPTION(&wanted.overrides),
+        CLI_FITTED_CONTEXT_OPTION(&wanted.overrides),
         CLI_ENGINE_OPTIONS(&wanted.overrides),
     };
     cli_parse(call, options, PT_COUNT(options));
@@ -91,7 +91,7 @@ static void print_summary(const pt_setup *setup, const pt_generation *generation
 
 static bool continue_text(const request *wanted, pt_span text, pt_error *error) {
     pt_setup setup;
-    pt_engine *engine = cli_open_engine(&setup, wanted->model, &wanted->overrides, error);
+    pt_engine *engine = cli_open_fitted_engine(&setup, wanted->model, &wanted->overrides, error);
     if (!engine)
         return false;
     pt_utf8_stream output = cli_text_output();

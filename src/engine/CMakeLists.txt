@@ -1,6 +1,7 @@
 target_sources(palmtune_library PRIVATE
   config.c
   engine.c
+  footprint.c
   native/attention.c
   native/attention_block.c
   native/checkpoint.c

@@ -4,7 +4,12 @@
 #include "device/cpu_set.h"
 #include "kernels/tiers.h"
 
-enum { PT_MAX_THREADS = 256, PT_MAX_BATCH = 4096, PT_DEFAULT_BATCH = 512 };
+enum {
+    PT_MAX_THREADS = 256,
+    PT_MAX_BATCH = 4096,
+    PT_DEFAULT_BATCH = 512,
+    PT_MAX_CONTEXT = 1 << 24
+};
 
 typedef enum pt_kv_type { PT_KV_F16, PT_KV_Q8, PT_KV_TYPE_COUNT } pt_kv_type;
 
@@ -26,3 +31,6 @@ typedef struct pt_config {
     size_t context; // Tokens; 0 for the model's trained length, up to 4096.
     size_t batch;   // The most tokens that one pass reads.
 } pt_config;
+
+// The config's context, with the default filled in.
+size_t pt_config_context(const pt_config *config, size_t trained_context);

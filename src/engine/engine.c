@@ -32,6 +32,18 @@ bool pt_engine_configure(pt_engine *engine, const pt_config *config, pt_error *e
     return engine->calls->configure(engine, config, error);
 }
 
+pt_footprint pt_engine_footprint(const pt_engine *engine, const pt_config *config) {
+    return engine->calls->footprint(engine, config);
+}
+
+bool pt_engine_load(pt_engine *engine, const pt_progress *progress, pt_error *error) {
+    return engine->calls->load(engine, progress, error);
+}
+
+pt_released pt_engine_relieve(pt_engine *engine, pt_memory memory) {
+    return engine->calls->relieve(engine, memory);
+}
+
 bool pt_engine_tokenize(pt_engine *engine, pt_span text, pt_encode_options options,
                         pt_tokens *tokens, pt_error *error) {
     return engine->calls->tokenize(engine, text, options, tokens, error);
@@ -42,12 +54,14 @@ bool pt_engine_generate(pt_engine *engine, const pt_generation *generation,
                         pt_error *error) {
     *report = (pt_generation_report){.finish = PT_FINISH_STOPPED};
     return check_tokens(engine, "prompt", generation->prompt, error) &&
+           pt_engine_load(engine, progress, error) &&
            engine->calls->generate(engine, generation, progress, report, error);
 }
 
 bool pt_engine_score(pt_engine *engine, const pt_scoring *scoring, const pt_progress *progress,
                      pt_error *error) {
     return check_tokens(engine, "text", scoring->text, error) &&
+           pt_engine_load(engine, progress, error) &&
            engine->calls->score(engine, scoring, progress, error);
 }
 
@@ -58,7 +72,7 @@ bool pt_engine_measure(pt_engine *engine, const pt_trial *trial, const pt_progre
     if (__builtin_add_overflow(trial->depth, trial->prefill, &count) ||
         __builtin_add_overflow(count, trial->decode, &count))
         count = SIZE_MAX;
-    return check_fits(engine, "trial", count, error) &&
+    return check_fits(engine, "trial", count, error) && pt_engine_load(engine, progress, error) &&
            engine->calls->measure(engine, trial, progress, times, error);
 }
 

@@ -5,6 +5,7 @@
 #include "base/progress.h"
 #include "base/span.h"
 #include "engine/config.h"
+#include "engine/footprint.h"
 #include "engine/sampling.h"
 #include "text/tokens.h"
 
@@ -23,8 +24,18 @@ typedef struct pt_engine_info {
     bool cores_refused;          // The system did not grant a core set that the config asks for.
 } pt_engine_info;
 
-// Opens the GGUF file at `path` on our own kernels. Packed weights are kept in `cache_folder`, or
-// only in memory when that is NULL or has no room.
+typedef struct pt_native_source {
+    const char *path; // Of a GGUF file.
+    // Packed weights are kept here; if this is NULL or has no room, in memory, where they must fit.
+    const char *cache_folder;
+    pt_memory (*read_memory)(const char *root); // Normally pt_memory_read.
+} pt_native_source;
+
+// An engine on our own kernels that has read no weights. It can describe, tokenize and give
+// footprints; the rest needs pt_engine_configure and pt_engine_load first.
+pt_engine *pt_native_engine_prepare(const pt_native_source *source, pt_error *error);
+
+// Prepares, configures and loads.
 pt_engine *pt_native_engine_open(const char *path, const pt_config *config,
                                  const char *cache_folder, const pt_progress *progress,
                                  pt_error *error);
@@ -35,6 +46,18 @@ const pt_engine_info *pt_engine_describe(const pt_engine *engine);
 // Changes the settings without loading the weights again, and forgets the text. After a failure
 // the old settings still hold.
 bool pt_engine_configure(pt_engine *engine, const pt_config *config, pt_error *error);
+
+// What the engine would take under `config`, by the sizes that it allocates with.
+pt_footprint pt_engine_footprint(const pt_engine *engine, const pt_config *config);
+
+// Brings in the weights unless they are there. Each call that needs them does this itself.
+bool pt_engine_load(pt_engine *engine, const pt_progress *progress, pt_error *error);
+
+typedef enum pt_released { PT_RELEASED_NOTHING, PT_RELEASED_CACHE, PT_RELEASED_MODEL } pt_released;
+
+// For an idle engine, with a fresh reading. If memory is short it gives up one thing a call: first
+// its cache, and so its text, then its weights.
+pt_released pt_engine_relieve(pt_engine *engine, pt_memory memory);
 
 bool pt_engine_tokenize(pt_engine *engine, pt_span text, pt_encode_options options,
                         pt_tokens *tokens, pt_error *error);

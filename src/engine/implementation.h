@@ -6,6 +6,9 @@
 typedef struct pt_engine_calls {
     void (*close)(pt_engine *engine);
     bool (*configure)(pt_engine *engine, const pt_config *config, pt_error *error);
+    pt_footprint (*footprint)(const pt_engine *engine, const pt_config *config);
+    bool (*load)(pt_engine *engine, const pt_progress *progress, pt_error *error);
+    pt_released (*relieve)(pt_engine *engine, pt_memory memory);
     bool (*tokenize)(pt_engine *engine, pt_span text, pt_encode_options options, pt_tokens *tokens,
                      pt_error *error);
     bool (*generate)(pt_engine *engine, const pt_generation *generation,

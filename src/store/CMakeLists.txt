@@ -5,6 +5,7 @@ target_sources(palmtune_library PRIVATE
   model.c
   result.c
   results.c
+  settings.c
   stand_in.c
   tuned.c
 )

@@ -53,6 +53,14 @@ void pt_string_list_free(pt_string_list *list) {
     free(list->slots);
 }
 
+size_t pt_string_list_bytes(const pt_string_list *list) {
+    if (list->count == 0)
+        return 0;
+    pt_span last = list->items[list->count - 1];
+    return list->count * sizeof *list->items + list->slot_count * sizeof *list->slots +
+           (size_t)(last.data - list->items[0].data) + last.size;
+}
+
 int32_t pt_string_list_find(const pt_string_list *list, pt_span text) {
     uint32_t tag;
     return position_in(*probe(list, text, &tag));

@@ -17,5 +17,8 @@ bool pt_string_list_load(pt_string_list *list, const pt_gguf *file, const char *
                          pt_error *error);
 void pt_string_list_free(pt_string_list *list);
 
+// Its memory, with the strings, which stay in the file's pages.
+size_t pt_string_list_bytes(const pt_string_list *list);
+
 // The first position that holds `text`, or PT_NOT_FOUND.
 int32_t pt_string_list_find(const pt_string_list *list, pt_span text);

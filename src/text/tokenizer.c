@@ -227,6 +227,14 @@ size_t pt_tokenizer_size(const pt_tokenizer *tokenizer) {
     return tokenizer->tokens.count;
 }
 
+size_t pt_tokenizer_bytes(const pt_tokenizer *tokenizer) {
+    size_t count = tokenizer->tokens.count;
+    size_t each = sizeof *tokenizer->types + sizeof *tokenizer->piece_offsets +
+                  (tokenizer->scores ? sizeof *tokenizer->scores : 0);
+    return sizeof *tokenizer + count * each + tokenizer->piece_offsets[count] +
+           pt_string_list_bytes(&tokenizer->tokens) + pt_string_list_bytes(&tokenizer->merges);
+}
+
 pt_span pt_tokenizer_piece(const pt_tokenizer *tokenizer, pt_token token) {
     const size_t *offsets = tokenizer->piece_offsets + token;
     return (pt_span){tokenizer->pieces + offsets[0], offsets[1] - offsets[0]};

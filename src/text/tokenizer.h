@@ -12,6 +12,9 @@ void pt_tokenizer_close(pt_tokenizer *tokenizer);
 
 size_t pt_tokenizer_size(const pt_tokenizer *tokenizer);
 
+// The memory that it holds.
+size_t pt_tokenizer_bytes(const pt_tokenizer *tokenizer);
+
 // Takes any bytes, up to PT_MAX_TEXT_BYTES. One that the vocabulary cannot write is an error.
 bool pt_tokenizer_encode(const pt_tokenizer *tokenizer, pt_span text, pt_encode_options options,
                          pt_tokens *tokens, pt_error *error);

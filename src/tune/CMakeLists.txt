@@ -3,6 +3,8 @@ target_sources(palmtune_library PRIVATE
   bench.c
   divergence.c
   engine_probe.c
+  fit.c
+  fit_setup.c
   peer.c
   perplexity.c
   plan.c

@@ -8,18 +8,26 @@ static size_t scale_bytes(const pt_kv_cache *cache) {
     return cache->type == PT_KV_F16 ? 0 : 2 * sizeof(float) * PT_KV_BLOCK;
 }
 
-bool pt_kv_cache_create(pt_kv_cache *cache, const pt_model *model, pt_kv_type type, size_t context,
-                        pt_error *error) {
-    *cache = (pt_kv_cache){
+pt_kv_cache pt_kv_cache_plan(const pt_model *model, pt_kv_type type, size_t context) {
+    pt_kv_cache cache = {
         .type = type,
         .head_size = pt_round_up(model->head_size, PT_CHUNK_ROWS),
         .streams = (size_t)model->layer_count * model->kv_heads,
         .blocks = pt_divide_up(context, PT_KV_BLOCK),
     };
-    cache->block_bytes =
-        scale_bytes(cache) + 2 * cache->head_size * PT_KV_BLOCK * element_bytes(cache);
-    return pt_pages_allocate(&cache->pages, cache->streams * cache->blocks * cache->block_bytes,
-                             "the KV cache", error);
+    cache.block_bytes =
+        scale_bytes(&cache) + 2 * cache.head_size * PT_KV_BLOCK * element_bytes(&cache);
+    return cache;
+}
+
+size_t pt_kv_cache_bytes(const pt_kv_cache *cache) {
+    return cache->streams * cache->blocks * cache->block_bytes;
+}
+
+bool pt_kv_cache_create(pt_kv_cache *cache, const pt_model *model, pt_kv_type type, size_t context,
+                        pt_error *error) {
+    *cache = pt_kv_cache_plan(model, type, context);
+    return pt_pages_allocate(&cache->pages, pt_kv_cache_bytes(cache), "the KV cache", error);
 }
 
 void pt_kv_cache_free(pt_kv_cache *cache) {

@@ -27,6 +27,10 @@ typedef struct pt_kv_block {
     size_t value_panel_bytes;
 } pt_kv_block;
 
+// A cache's shape, with no pages.
+pt_kv_cache pt_kv_cache_plan(const pt_model *model, pt_kv_type type, size_t context);
+size_t pt_kv_cache_bytes(const pt_kv_cache *cache);
+
 bool pt_kv_cache_create(pt_kv_cache *cache, const pt_model *model, pt_kv_type type, size_t context,
                         pt_error *error);
 void pt_kv_cache_free(pt_kv_cache *cache);

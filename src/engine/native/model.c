@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "engine/config.h"
 #include "gguf/model_plan.h"
 
 enum { MAX_LAYERS = 1024, MAX_WIDTH = 1 << 18, MAX_HEADS = 1024, NAME_SIZE = 96 };

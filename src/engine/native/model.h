@@ -5,7 +5,7 @@
 #include "gguf/reader.h"
 #include "kernels/matrix.h"
 
-enum { PT_MAX_HEAD_SIZE = 256, PT_MAX_CONTEXT = 1 << 24 };
+enum { PT_MAX_HEAD_SIZE = 256 };
 
 typedef struct pt_linear {
     const pt_tensor *tensor;

@@ -6,11 +6,17 @@
 #include "engine/native/tasks.h"
 #include "engine/native/weights.h"
 
+// The code and the libraries, their heaps and the threads' stacks, as measured.
+enum { PROGRAM_BYTES = 4000000 };
+
 typedef struct native_engine {
     pt_engine engine;
     pt_gguf *file;
     pt_tokenizer *tokenizer;
     pt_model model;
+    pt_path cache_folder; // Empty for none.
+    pt_memory (*read_memory)(const char *root);
+    size_t weight_bytes;
     pt_weights weights;
     pt_session *session;
 } native_engine;
@@ -46,6 +52,38 @@ static bool configure(pt_engine *engine, const pt_config *config, pt_error *erro
     return true;
 }
 
+static pt_footprint footprint(const pt_engine *engine, const pt_config *config) {
+    const native_engine *self = (const native_engine *)engine;
+    pt_footprint sum = pt_session_footprint(&self->model, config);
+    sum.weights = self->weight_bytes;
+    sum.rest += pt_tokenizer_bytes(self->tokenizer) + PROGRAM_BYTES;
+    return sum;
+}
+
+static bool load(pt_engine *engine, const pt_progress *progress, pt_error *error) {
+    native_engine *self = native(engine);
+    if (pt_weights_are_loaded(&self->weights))
+        return true;
+    pt_footprint needed = footprint(engine, &self->session->config);
+    pt_weights_room room = {self->cache_folder.text[0] ? self->cache_folder.text : NULL,
+                            pt_fit_judge(needed, self->read_memory(NULL)) == PT_FITS};
+    return pt_weights_load(&self->weights, &self->model, self->file, room,
+                           self->session->prefill_pool, progress, error);
+}
+
+static pt_released relieve(pt_engine *engine, pt_memory memory) {
+    native_engine *self = native(engine);
+    if (!pt_weights_are_loaded(&self->weights) ||
+        !pt_memory_is_short(memory, self->weights.cached.size))
+        return PT_RELEASED_NOTHING;
+    bool had_text = self->session->text.count > 0;
+    pt_session_release(self->session);
+    if (had_text)
+        return PT_RELEASED_CACHE;
+    pt_weights_free(&self->weights);
+    return PT_RELEASED_MODEL;
+}
+
 static bool tokenize(pt_engine *engine, pt_span text, pt_encode_options options, pt_tokens *tokens,
                      pt_error *error) {
     return pt_tokenizer_encode(native(engine)->tokenizer, text, options, tokens, error);
@@ -78,8 +116,9 @@ static bool restore_state(pt_engine *engine, const pt_state *state, pt_error *er
                                  error);
 }
 
-static const pt_engine_calls calls = {close_engine, configure, tokenize,   generate,
-                                      score,        measure,   save_state, restore_state};
+static const pt_engine_calls calls = {close_engine, configure,  footprint,    load,
+                                      relieve,      tokenize,   generate,     score,
+                                      measure,      save_state, restore_state};
 
 static pt_engine_info describe(pt_model *model, const pt_gguf *file) {
     pt_engine_info info = {
@@ -103,7 +142,7 @@ static pt_engine_info describe(pt_model *model, const pt_gguf *file) {
     return info;
 }
 
-static bool load(native_engine *self, const char *path, pt_error *error) {
+static bool read_model(native_engine *self, const char *path, pt_error *error) {
     self->file = pt_gguf_open(path, error);
     if (!self->file || !pt_model_read(&self->model, self->file, error))
         return false;
@@ -114,20 +153,31 @@ static bool load(native_engine *self, const char *path, pt_error *error) {
         return PT_FAIL(error, "%s has %zu tokens, but embeddings for %zu", path,
                        pt_tokenizer_size(self->tokenizer), self->model.vocabulary);
     self->engine.info = describe(&self->model, self->file);
+    self->weight_bytes = pt_weights_bytes(&self->model);
     return true;
+}
+
+pt_engine *pt_native_engine_prepare(const pt_native_source *source, pt_error *error) {
+    native_engine *self = pt_allocate(1, sizeof *self, error);
+    if (!self)
+        return NULL;
+    self->engine.calls = &calls;
+    self->read_memory = source->read_memory;
+    const char *folder = source->cache_folder ? source->cache_folder : "";
+    if (pt_path_format(&self->cache_folder, error, "%s", folder) &&
+        read_model(self, source->path, error))
+        return &self->engine;
+    close_engine(&self->engine);
+    return NULL;
 }
 
 pt_engine *pt_native_engine_open(const char *path, const pt_config *config,
                                  const char *cache_folder, const pt_progress *progress,
                                  pt_error *error) {
-    native_engine *self = pt_allocate(1, sizeof *self, error);
-    if (!self)
-        return NULL;
-    self->engine.calls = &calls;
-    if (load(self, path, error) && configure(&self->engine, config, error) &&
-        pt_weights_load(&self->weights, &self->model, self->file, cache_folder,
-                        self->session->prefill_pool, progress, error))
-        return &self->engine;
-    close_engine(&self->engine);
+    pt_engine *engine =
+        pt_native_engine_prepare(&(pt_native_source){path, cache_folder, pt_memory_read}, error);
+    if (engine && configure(engine, config, error) && load(engine, progress, error))
+        return engine;
+    pt_engine_close(engine);
     return NULL;
 }

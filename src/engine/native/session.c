@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-enum { DEFAULT_CONTEXT = 4096 };
-
 static bool check_count(const char *what, size_t value, size_t most, pt_error *error) {
     if (value == 0 || value > most)
         return PT_FAIL(error, "the %s is %zu, and must be from 1 to %zu", what, value, most);
@@ -24,8 +22,7 @@ static bool settle(pt_config *config, const pt_model *model, pt_error *error) {
     if (!pt_tier_runs_on(config->tier, pt_features_here()))
         return PT_FAIL(error, "this processor cannot run the %s kernels",
                        pt_tier_name(config->tier));
-    if (config->context == 0)
-        config->context = pt_min(model->trained_context, DEFAULT_CONTEXT);
+    config->context = pt_config_context(config, model->trained_context);
     if (!check_count("context", config->context, PT_MAX_CONTEXT, error) ||
         !check_count("batch size", config->batch, PT_MAX_BATCH, error))
         return false;
@@ -67,6 +64,21 @@ void pt_session_free(pt_session *session) {
     pt_pass_free(&session->pass);
     free(session->text.items);
     free(session);
+}
+
+pt_footprint pt_session_footprint(const pt_model *model, const pt_config *config) {
+    size_t context = pt_config_context(config, model->trained_context);
+    pt_kv_cache cache = pt_kv_cache_plan(model, config->kv_type, context);
+    size_t work = pt_workspace_bytes(model, &cache, pt_min(config->batch, context),
+                                     pt_max(config->prefill.threads, config->decode.threads));
+    return (pt_footprint){.cache = pt_kv_cache_bytes(&cache),
+                          .rest = work + context * sizeof(pt_token)};
+}
+
+void pt_session_release(pt_session *session) {
+    session->text.count = 0;
+    pt_pages_release(&session->pass.cache.pages);
+    pt_pages_release(&session->pass.work.pages);
 }
 
 size_t pt_session_keep_shared(pt_session *session, pt_tokens tokens) {

@@ -15,6 +15,12 @@ typedef struct pt_session {
 pt_session *pt_session_create(const pt_model *model, const pt_config *config, pt_error *error);
 void pt_session_free(pt_session *session);
 
+// What a session would take, without the weights.
+pt_footprint pt_session_footprint(const pt_model *model, const pt_config *config);
+
+// Forgets the text, and gives the system the memory that reading it took.
+void pt_session_release(pt_session *session);
+
 // Forgets all but the start that the text shares with `tokens`, and returns its length.
 size_t pt_session_keep_shared(pt_session *session, pt_tokens tokens);
 

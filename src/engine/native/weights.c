@@ -64,6 +64,15 @@ static size_t place_matrices(pt_model *model, const uint8_t *data) {
     return at;
 }
 
+// Gives up the whole pages within a part of the model's file, so that the weights are never
+// resident twice. Reading them again brings them back.
+static void release_pages(const uint8_t *data, size_t size) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t skipped = -(uintptr_t)data % page;
+    if (size >= skipped + page)
+        madvise((void *)(data + skipped), (size - skipped) / page * page, MADV_DONTNEED);
+}
+
 static void pack_chunk(const void *context, size_t chunk, size_t worker) {
     (void)worker;
     const pt_linear *linear = context;
@@ -72,14 +81,15 @@ static void pack_chunk(const void *context, size_t chunk, size_t worker) {
     pt_pack_chunk(matrix, linear->tensor->data, chunk,
                   (uint8_t *)matrix->chunks + chunk * pt_chunk_bytes(matrix),
                   scales ? scales + chunk * scale_count(matrix) : NULL);
+    size_t size = PT_CHUNK_ROWS * pt_type_bytes(matrix->type, matrix->columns);
+    release_pages(linear->tensor->data + chunk * size,
+                  pt_min(size, linear->tensor->size - chunk * size));
 }
 
-// Keeps the weights from being resident twice.
 static void release_source(const void *context, size_t item, size_t worker) {
     (void)item, (void)worker;
     const pt_tensor *tensor = ((const pt_linear *)context)->tensor;
-    size_t into_page = (uintptr_t)tensor->data % (size_t)sysconf(_SC_PAGESIZE);
-    madvise((void *)(tensor->data - into_page), tensor->size + into_page, MADV_DONTNEED);
+    release_pages(tensor->data, tensor->size);
 }
 
 static bool pack_into(const loader *job, uint8_t *data) {
@@ -175,17 +185,39 @@ static bool load_through_cache(const loader *job, const pt_gguf *file, const cha
            write_cached(job, path.text) && map_cached(job, path.text, false);
 }
 
+size_t pt_weights_bytes(pt_model *model) {
+    bool tied = model->output.tensor == model->embedding;
+    return place_matrices(model, NULL) + (tied ? 0 : model->embedding->size);
+}
+
+// The system cannot evict these pages, as it can a file's.
+static bool load_in_memory(const loader *job, bool allowed) {
+    if (!allowed)
+        return PT_FAIL(job->error,
+                       "the disk cannot take %.0f MB of packed weights, and too little memory is "
+                       "free to keep them there: free some storage, or use a shorter context",
+                       (double)job->size / 1e6);
+    pt_pages *pages = &job->weights->in_memory;
+    if (pt_pages_allocate(pages, job->size, "the weights", job->error) &&
+        pack_into(job, pages->data))
+        return true;
+    pt_pages_free(pages);
+    return false;
+}
+
 bool pt_weights_load(pt_weights *weights, pt_model *model, const pt_gguf *file,
-                     const char *cache_folder, pt_pool *pool, const pt_progress *progress,
+                     pt_weights_room room, pt_pool *pool, const pt_progress *progress,
                      pt_error *error) {
     *weights = (pt_weights){.key = key_of(file)};
     loader job = {weights, model, place_matrices(model, NULL), pool, progress, error};
     error->cancelled = false;
-    if (cache_folder && load_through_cache(&job, file, cache_folder))
-        return true;
-    return !error->cancelled &&
-           pt_pages_allocate(&weights->in_memory, job.size, "the weights", error) &&
-           pack_into(&job, weights->in_memory.data);
+    // Reading the model's small tensors has brought in the pages around them.
+    const pt_mapping *source = pt_gguf_mapping(file);
+    release_pages(source->data, source->size);
+    bool loaded = (room.cache_folder && load_through_cache(&job, file, room.cache_folder)) ||
+                  (!error->cancelled && load_in_memory(&job, room.in_memory));
+    release_pages(source->data, source->size);
+    return loaded;
 }
 
 void pt_weights_free(pt_weights *weights) {

@@ -11,8 +11,21 @@ typedef struct pt_weights {
     pt_pages in_memory;
 } pt_weights;
 
-// Points the model's matrices at their data. `cache_folder` may be NULL.
+// The packed matrices, and an embedding table that is read from the model's file. Call it before
+// the weights are loaded.
+size_t pt_weights_bytes(pt_model *model);
+
+typedef struct pt_weights_room {
+    const char *cache_folder; // May be NULL.
+    bool in_memory;           // They may be packed there if the folder cannot take them.
+} pt_weights_room;
+
+// Points the model's matrices at their data. After a failure nothing is held.
 bool pt_weights_load(pt_weights *weights, pt_model *model, const pt_gguf *file,
-                     const char *cache_folder, pt_pool *pool, const pt_progress *progress,
+                     pt_weights_room room, pt_pool *pool, const pt_progress *progress,
                      pt_error *error);
 void pt_weights_free(pt_weights *weights);
+
+static inline bool pt_weights_are_loaded(const pt_weights *weights) {
+    return weights->cached.data || weights->in_memory.data;
+}

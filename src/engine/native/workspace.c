@@ -53,6 +53,14 @@ static void divide(pt_workspace *work, arena *from, const pt_model *model, const
     work->logits = take_rows(from, PT_LOGIT_ROWS, model->vocabulary);
 }
 
+size_t pt_workspace_bytes(const pt_model *model, const pt_kv_cache *cache, size_t batch,
+                          size_t workers) {
+    pt_workspace work;
+    arena sizing = {0};
+    divide(&work, &sizing, model, cache, batch, workers);
+    return sizing.used - (PT_LOGIT_ROWS - 1) * work.logits.stride * sizeof(float);
+}
+
 bool pt_workspace_create(pt_workspace *work, const pt_model *model, const pt_kv_cache *cache,
                          size_t batch, size_t workers, pt_error *error) {
     *work = (pt_workspace){0};

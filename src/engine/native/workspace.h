@@ -35,6 +35,10 @@ typedef struct pt_workspace {
     pt_pages pages;
 } pt_workspace;
 
+// What generating touches of it: only scoring uses the logits' rows after the first.
+size_t pt_workspace_bytes(const pt_model *model, const pt_kv_cache *cache, size_t batch,
+                          size_t workers);
+
 bool pt_workspace_create(pt_workspace *work, const pt_model *model, const pt_kv_cache *cache,
                          size_t batch, size_t workers, pt_error *error);
 void pt_workspace_free(pt_workspace *work);
