@@ -133,7 +133,7 @@ def test_waiting_for_the_lock_then_stopping_changes_nothing(palmtune, model):
         fcntl.flock(lock, fcntl.LOCK_EX)
         process = palmtune.start("tune", model, "--full", stderr=terminal)
         os.close(terminal)
-        assert b"measuring k" not in read_until(screen, b"waiting for another measurement")
+        assert b"measuring k" not in read_until(screen, b"waiting for another palmtune")
     read_until(screen, b"% measuring kernels")
     process.send_signal(signal.SIGINT)
     read_until(screen, b"\r\x1b[Kpalmtune: stopped")

@@ -5,6 +5,7 @@
 #include "cli/engine.h"
 #include "cli/json.h"
 #include "cli/text.h"
+#include "store/lock.h"
 #include "text/text_file.h"
 #include "tune/perplexity.h"
 
@@ -101,10 +102,12 @@ bool cli_perplexity(const cli_call *call, pt_error *error) {
     size_t size = 0;
     char *text = wanted.file ? pt_read_text_file(wanted.file, &size, error) : NULL;
     pt_base_logits base = {0};
+    pt_measuring_lock lock = {-1};
     bool ok =
-        (!wanted.file || text) &&
+        (!wanted.file || text) && pt_measuring_lock_share(&lock, &cli_progress, error) &&
         (!wanted.base || pt_base_logits_open(&base, wanted.base, error)) &&
         measure(&wanted, text ? &(pt_span){text, size} : NULL, wanted.base ? &base : NULL, error);
+    pt_measuring_lock_release(&lock);
     pt_base_logits_close(&base);
     free(text);
     return ok;

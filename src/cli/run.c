@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/engine.h"
 #include "cli/text.h"
+#include "store/lock.h"
 #include "text/text_file.h"
 
 typedef struct request {
@@ -114,13 +115,21 @@ static bool continue_text(const request *wanted, pt_span text, pt_error *error) 
     return ok;
 }
 
+static bool continue_file(const request *wanted, pt_error *error) {
+    size_t size;
+    char *text = pt_read_text_file(wanted->source.file, &size, error);
+    bool ok = text && continue_text(wanted, (pt_span){text, size}, error);
+    free(text);
+    return ok;
+}
+
 bool cli_run(const cli_call *call, pt_error *error) {
     request wanted = parse(call);
-    if (wanted.source.text)
-        return continue_text(&wanted, pt_span_of(wanted.source.text), error);
-    size_t size;
-    char *text = pt_read_text_file(wanted.source.file, &size, error);
-    bool ok = text && continue_text(&wanted, (pt_span){text, size}, error);
-    free(text);
+    pt_measuring_lock lock;
+    if (!pt_measuring_lock_share(&lock, &cli_progress, error))
+        return false;
+    bool ok = wanted.source.text ? continue_text(&wanted, pt_span_of(wanted.source.text), error)
+                                 : continue_file(&wanted, error);
+    pt_measuring_lock_release(&lock);
     return ok;
 }

@@ -11,6 +11,7 @@ target_sources(palmtune_library PRIVATE
   samples.c
   search.c
   setup.c
+  surroundings.c
   sweep.c
   tune.c
 )

@@ -17,12 +17,30 @@ static int compare(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-double pt_samples_median(const pt_samples *samples) {
+double pt_samples_quantile(const pt_samples *samples, double share) {
     if (samples->count == 0)
         return 0;
     pt_samples sorted = *samples;
     qsort(sorted.values, sorted.count, sizeof *sorted.values, compare);
-    return (sorted.values[(sorted.count - 1) / 2] + sorted.values[sorted.count / 2]) / 2;
+    double place = share * (double)(sorted.count - 1);
+    double below = sorted.values[(size_t)floor(place)];
+    return below + (sorted.values[(size_t)ceil(place)] - below) * (place - floor(place));
+}
+
+double pt_samples_median(const pt_samples *samples) {
+    return pt_samples_quantile(samples, 0.5);
+}
+
+double pt_samples_scatter(const pt_samples *samples, double centre) {
+    pt_samples distances = *samples;
+    for (size_t i = 0; i < distances.count; i++)
+        distances.values[i] = fabs(distances.values[i] - centre);
+    return 1.4826 * pt_samples_median(&distances); // The factor for a normal distribution.
+}
+
+double pt_samples_spread(const pt_samples *samples) {
+    double range = pt_samples_quantile(samples, 0.95) - pt_samples_quantile(samples, 0.05);
+    return range > 0 ? range / pt_samples_median(samples) : 0;
 }
 
 double pt_samples_mean(const pt_samples *samples) {

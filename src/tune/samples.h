@@ -18,6 +18,15 @@ void pt_samples_add(pt_samples *samples, double value);
 double pt_samples_median(const pt_samples *samples);
 double pt_samples_mean(const pt_samples *samples);
 double pt_samples_deviation(const pt_samples *samples);
+double pt_samples_quantile(const pt_samples *samples, double share); // Interpolated; 0.95 is P95.
+
+// The deviation from `centre`, estimated from the median distance, which outliers cannot inflate.
+double pt_samples_scatter(const pt_samples *samples, double centre);
+
+// From the 5th percentile to the 95th, over the median.
+double pt_samples_spread(const pt_samples *samples);
+
+#define PT_MAX_SPREAD 0.25 // A figure with more is unsafe to publish.
 
 // a / b, round by round.
 pt_samples pt_samples_ratios(const pt_samples *a, const pt_samples *b);
