@@ -186,8 +186,7 @@ static bool load_through_cache(const loader *job, const pt_gguf *file, const cha
 }
 
 size_t pt_weights_bytes(pt_model *model) {
-    bool tied = model->output.tensor == model->embedding;
-    return place_matrices(model, NULL) + (tied ? 0 : model->embedding->size);
+    return place_matrices(model, NULL);
 }
 
 // The system cannot evict these pages, as it can a file's.

@@ -11,8 +11,7 @@ typedef struct pt_weights {
     pt_pages in_memory;
 } pt_weights;
 
-// The packed matrices, and an embedding table that is read from the model's file. Call it before
-// the weights are loaded.
+// The size of the packed matrices. Call it before they are loaded.
 size_t pt_weights_bytes(pt_model *model);
 
 typedef struct pt_weights_room {
