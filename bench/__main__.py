@@ -38,8 +38,9 @@ def take_cores(count: int) -> list[int]:
 
 
 def describe_machine(build: Path) -> dict[str, Any]:
-    device: dict[str, Any] = json.loads(run([build / "palmtune", "device", "--json"]).stdout)
-    del device["available_bytes"]
+    described = run([build / "palmtune", "device", "--json", "--no-measure"]).stdout
+    device: dict[str, Any] = json.loads(described)
+    del device["available_bytes"], device["sensors"]
     return device | {"system": platform.platform()}
 
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,6 +30,17 @@ bool pt_make_folders(const char *path, pt_error *error) {
         *slash = '/';
     }
     return true;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
+    (void)status;
+    (void)kind;
+    (void)place;
+    return remove(path);
+}
+
+bool pt_remove_folder(const char *path) {
+    return nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS) == 0;
 }
 
 static bool map_descriptor(pt_mapping *mapping, int descriptor, const char *path, pt_error *error) {

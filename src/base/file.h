@@ -17,6 +17,9 @@ PT_PRINTF(3) bool pt_path_format(pt_path *path, pt_error *error, const char *for
 // Like mkdir -p; new folders are private to the user.
 bool pt_make_folders(const char *path, pt_error *error);
 
+// Like rm -r; it follows no link.
+bool pt_remove_folder(const char *path);
+
 typedef struct pt_mapping {
     const uint8_t *data; // NULL for an empty file.
     size_t size;

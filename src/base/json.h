@@ -9,6 +9,12 @@
 // NULL and the empty text give JSON's null.
 json_t *pt_json_text(const char *bytes);
 
+// Null for NAN, which stands for a number that is unknown.
+static inline json_t *pt_json_real(double value) {
+    json_t *real = json_real(value);
+    return real ? real : json_null();
+}
+
 json_t *pt_json_reals(const double *values, size_t count);
 
 // An object's member; NULL, or 0, when there is none of that type.

@@ -6,6 +6,7 @@
 #include "cli/options.h"
 
 bool cli_bench(const cli_call *call, pt_error *error);
+bool cli_capture(const cli_call *call, pt_error *error);
 bool cli_convert(const cli_call *call, pt_error *error);
 bool cli_device(const cli_call *call, pt_error *error);
 bool cli_fit(const cli_call *call, pt_error *error);

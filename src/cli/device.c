@@ -1,8 +1,21 @@
-#include "device/device.h"
+#include <math.h>
+
 #include "base/numbers.h"
 #include "cli/commands.h"
+#include "cli/engine.h"
 #include "cli/json.h"
-#include "kernels/tiers.h"
+#include "device/sensors.h"
+#include "store/lock.h"
+#include "tune/ceilings.h"
+#include "tune/plan.h"
+
+typedef struct findings {
+    pt_device device;
+    pt_sensors sensors;
+    pt_power power;
+    pt_ceilings ceilings;
+    pt_error unmeasured; // Why there are no ceilings; otherwise an empty message.
+} findings;
 
 static json_t *known_or_null(uint64_t number) {
     return number ? json_integer((json_int_t)number) : json_null();
@@ -35,17 +48,43 @@ static json_t *list_tiers(pt_features features) {
     return list;
 }
 
-static json_t *describe(const pt_device *device) {
+static json_t *describe_ceilings(const findings *found) {
+    const pt_ceilings *ceilings = &found->ceilings;
+    if (found->unmeasured.message[0])
+        return json_null();
+    return json_pack("{sf sI sf ss sI}", "bytes_per_second", ceilings->bytes_per_second,
+                     "buffer_bytes", (json_int_t)ceilings->buffer_bytes, "int8_ops_per_second",
+                     ceilings->int8_ops_per_second, "kernels", pt_tier_name(ceilings->tier),
+                     "threads", (json_int_t)ceilings->threads);
+}
+
+static json_t *describe(const findings *found) {
+    const pt_device *device = &found->device;
     json_t *object = json_object();
+    json_object_set_new(object, "chip", pt_json_text(device->topology.chip));
     json_object_set_new(object, "clusters", list_clusters(&device->topology));
     json_object_set_new(object, "online_cpus", cli_json_cpus(&device->topology.online));
     json_object_set_new(object, "allowed_cpus", cli_json_cpus(&device->allowed));
+    json_object_set_new(object, "cpu_quota",
+                        device->cpu_quota > 0 ? json_real(device->cpu_quota) : json_null());
     json_object_set_new(object, "features", list_features(device->features));
+    json_object_set_new(object, "missing_features",
+                        list_features(pt_device_checklist(device) & ~device->features));
     json_object_set_new(object, "kernels", list_tiers(device->features));
-    json_object_set_new(object, "default_kernels",
-                        json_string(pt_tier_name(pt_tier_default(device->features))));
+    pt_config config = pt_default_config(device);
+    json_object_set_new(object, "default_kernels", json_string(pt_tier_name(config.tier)));
+    json_object_set_new(object, "default_threads",
+                        json_pack("{sI sI}", "prefill", (json_int_t)config.prefill.threads,
+                                  "decode", (json_int_t)config.decode.threads));
     json_object_set_new(object, "memory_bytes", known_or_null(device->memory_bytes));
-    json_object_set_new(object, "available_bytes", known_or_null(device->available_bytes));
+    json_object_set_new(object, "available_bytes",
+                        device->memory_bytes ? json_integer((json_int_t)device->available_bytes)
+                                             : json_null());
+    json_object_set_new(object, "memory_limited", json_boolean(device->memory_limited));
+    json_t *sensors = pt_sensors_json(&found->sensors);
+    json_object_set_new(sensors, "power_unavailable", pt_json_text(found->power.unavailable));
+    json_object_set_new(object, "sensors", sensors);
+    json_object_set_new(object, "measured", describe_ceilings(found));
     return object;
 }
 
@@ -57,8 +96,9 @@ static void print_words(const char *label, json_t *words) {
     json_decref(words);
 }
 
-static void print_device(const pt_device *device) {
+static void print_processor(const pt_device *device) {
     const pt_topology *topology = &device->topology;
+    printf("Chip      %s\n", topology->chip[0] ? topology->chip : "not named by the system");
     for (size_t i = 0; i < topology->cluster_count; i++) {
         const pt_cluster *cluster = &topology->clusters[i];
         printf("%-9s %s: %zu x %s", i ? "" : "Cores", pt_cpu_set_format(&cluster->cpus).text,
@@ -69,30 +109,95 @@ static void print_device(const pt_device *device) {
     }
     printf("Online    %s\n", pt_cpu_set_format(&topology->online).text);
     printf("Allowed   %s\n", pt_cpu_set_format(&device->allowed).text);
-    print_words("Features", list_features(device->features));
+    if (device->cpu_quota > 0)
+        printf("Quota     the time of %g cores\n", device->cpu_quota);
+    print_words("Has", list_features(device->features));
+    print_words("Lacks", list_features(pt_device_checklist(device) & ~device->features));
     print_words("Kernels", list_tiers(device->features));
-    printf("Default   %s\n", pt_tier_name(pt_tier_default(device->features)));
+    pt_config config = pt_default_config(device);
+    printf("Default   %s\n", pt_tier_name(config.tier));
+    printf("Prefill   %s\n", cli_describe_team(&config.prefill).text);
+    printf("Decode    %s\n", cli_describe_team(&config.decode).text);
+}
+
+static void print_reading(const char *label, double value, const char *unit) {
+    if (isnan(value))
+        printf("%sunknown", label);
+    else
+        printf("%s%.3g%s", label, value, unit);
+}
+
+static void print_state(const findings *found) {
+    const pt_device *device = &found->device;
     if (device->memory_bytes)
-        printf("Memory    %.1f GB, %.1f GB available\n", (double)device->memory_bytes / 1e9,
+        printf("Memory    %.1f GB%s, %.1f GB available\n", (double)device->memory_bytes / 1e9,
+               device->memory_limited ? " (a container's limit)" : "",
                (double)device->available_bytes / 1e9);
     else
         puts("Memory    unknown");
+    print_reading("Battery   ", found->sensors.battery_percent, "%");
+    puts((const char *[]){"", ", unplugged", ", plugged in"}[found->sensors.supply]);
+    print_reading("Heat      processor ", found->sensors.cpu_celsius, " °C");
+    print_reading(", battery ", found->sensors.battery_celsius, " °C");
+    if (found->power.unavailable)
+        printf("\nEnergy    unavailable: %s\n", found->power.unavailable);
+    else
+        puts("\nEnergy    can be measured");
+}
+
+static void print_ceilings(const findings *found) {
+    const pt_ceilings *ceilings = &found->ceilings;
+    if (found->unmeasured.message[0]) {
+        printf("Speed     not measured: %s\n", found->unmeasured.message);
+        return;
+    }
+    printf("Bandwidth %.1f GB/s, with the prefill threads reading %zu MiB\n",
+           ceilings->bytes_per_second / 1e9, ceilings->buffer_bytes >> 20);
+    printf("Int8 peak %.0f billion operations a second, in the %s prefill kernel on cached data\n",
+           ceilings->int8_ops_per_second / 1e9, pt_tier_name(ceilings->tier));
+}
+
+static bool refuse_to_wait(void *context, const char *task, double fraction) {
+    (void)context;
+    (void)task;
+    (void)fraction;
+    return false;
+}
+
+static void measure(findings *found) {
+    pt_measuring_lock lock;
+    pt_error error = {0};
+    if (pt_measuring_lock_take(&lock, &(pt_progress){.report = refuse_to_wait}, &error)) {
+        pt_ceilings_measure(&found->device, &found->ceilings, &found->unmeasured);
+        pt_measuring_lock_release(&lock);
+    } else {
+        pt_error_set(&found->unmeasured, "%s",
+                     error.cancelled ? "another palmtune is at work" : error.message);
+    }
 }
 
 bool cli_device(const cli_call *call, pt_error *error) {
     const char *root = NULL;
     bool as_json = false;
+    bool no_measure = false;
     const cli_option options[] = {
         CLI_OPTION("--root", "DIR", cli_text, &root, "read a copy of a device's proc and sys"),
+        CLI_FLAG("--no-measure", &no_measure, "skip the bandwidth and the int8 peak"),
         CLI_FLAG("--json", &as_json, "print JSON"),
     };
     cli_parse(call, options, PT_COUNT(options));
 
-    pt_device device;
-    if (!pt_device_detect(&device, root, error))
+    findings found = {.sensors = pt_sensors_read(root), .power = pt_power_read(root)};
+    if (!pt_device_detect(&found.device, root, error))
         return false;
+    if (root || no_measure)
+        pt_error_set(&found.unmeasured, root ? "this is a copy of a device" : "--no-measure");
+    else
+        measure(&found);
     if (as_json)
-        return cli_print_json(describe(&device), error);
-    print_device(&device);
+        return cli_print_json(describe(&found), error);
+    print_processor(&found.device);
+    print_state(&found);
+    print_ceilings(&found);
     return true;
 }

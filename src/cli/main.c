@@ -10,8 +10,9 @@ static const struct {
 } commands[] = {
     {"tune", cli_tune, "Measure the ways to run a model here, and keep the fastest"},
     {"bench", cli_bench, "Time prefill and decode, alone or against llama.cpp"},
-    {"device", cli_device, "Show this device's cores, features and memory"},
     {"fit", cli_fit, "Show whether a model fits in memory, and with what context"},
+    {"device", cli_device, "Show this device's cores, features, memory, battery and heat"},
+    {"capture", cli_capture, "Copy what 'device' reads into a folder, for a bug report"},
     {"convert", cli_convert, "Convert a Hugging Face folder to a GGUF file"},
     {"run", cli_run, "Continue a text, with the tuned settings"},
     {"perplexity", cli_perplexity, "Measure how well a model predicts a text"},

@@ -1,4 +1,5 @@
 target_sources(palmtune_library PRIVATE
+  capture.c
   cgroup.c
   core_types.c
   cpu_features.c

@@ -11,7 +11,8 @@ typedef struct group {
 } group;
 
 static bool lists(const char *items, const char *item) {
-    return strstr(pt_system_name(",%s,", items).text, pt_system_name(",%s,", item).text) != NULL;
+    return strstr(pt_system_format(",%s,", items).text, pt_system_format(",%s,", item).text) !=
+           NULL;
 }
 
 // Lines are "ID:CONTROLLERS:PATH". Version 2 names no controllers, and has those that 1 does not.
@@ -24,7 +25,7 @@ static pt_path find_membership(pt_system *system, const char *controller, bool *
         const char *controllers = strsep(&line, ":");
         if (line && (controllers[0] ? lists(controllers, controller) : !path.text[0])) {
             *unified = !controllers[0];
-            path = pt_system_name("%s", line);
+            path = pt_system_format("%s", line);
         }
     }
     free(text);
@@ -50,7 +51,7 @@ static void try_mount(group *found, char *line, const char *controller, const ch
     // A container may see only its own group, mounted as the top.
     size_t shared = strcmp(root, "/") == 0 ? 0 : strlen(root);
     bool below = strncmp(path, root, shared) == 0 && path[shared] == '/' && path[shared + 1];
-    found->folder = pt_system_name("%s%s", folder, below ? path + shared : "");
+    found->folder = pt_system_format("%s%s", folder, below ? path + shared : "");
     found->top = strlen(folder);
 }
 
@@ -117,7 +118,7 @@ static double cpu_quota(pt_system *system, const group *current) {
     const char *quota = strsep(&period, " ");
     double cores = period ? pt_system_parse(quota, "") / pt_system_parse(period, "") : NAN;
     if (text && isnan(cores) && strcmp(quota, "max") != 0)
-        pt_system_fault(system, pt_system_name("%s/cpu.max", folder).text,
+        pt_system_fault(system, pt_system_format("%s/cpu.max", folder).text,
                         "does not hold a quota and a period");
     free(text);
     return cores;

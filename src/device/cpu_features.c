@@ -1,5 +1,6 @@
 #include "device/cpu_features.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -18,6 +19,11 @@ static const struct {
     {"fp16", {"asimdhp"}},
     {"sve", {"sve"}},
     {"sve2", {"sve2"}},
+    {"sme", {"sme"}},
+    {"sme2", {"sme2"}},
+    {"avx_vnni", {"avx_vnni"}},
+    {"avx512_fp16", {"avx512_fp16"}},
+    {"amx_int8", {"amx_tile", "amx_int8"}},
 };
 
 const char *pt_feature_name(pt_feature feature) {
@@ -27,7 +33,8 @@ const char *pt_feature_name(pt_feature feature) {
 static bool has_word(const char *line, const char *word) {
     size_t length = strlen(word);
     for (const char *found = strstr(line, word); found; found = strstr(found + 1, word))
-        if ((found == line || found[-1] == ' ') && (found[length] == ' ' || !found[length]))
+        if ((found == line || isblank((unsigned char)found[-1])) &&
+            (isblank((unsigned char)found[length]) || !found[length]))
             return true;
     return false;
 }
@@ -54,7 +61,8 @@ pt_features pt_features_here(void) {
     pt_features reported =
         if_reported(AT_HWCAP, 1, PT_FEATURE_NEON) | if_reported(AT_HWCAP, 10, PT_FEATURE_FP16) |
         if_reported(AT_HWCAP, 20, PT_FEATURE_DOTPROD) | if_reported(AT_HWCAP, 22, PT_FEATURE_SVE) |
-        if_reported(AT_HWCAP2, 1, PT_FEATURE_SVE2) | if_reported(AT_HWCAP2, 13, PT_FEATURE_I8MM);
+        if_reported(AT_HWCAP2, 1, PT_FEATURE_SVE2) | if_reported(AT_HWCAP2, 13, PT_FEATURE_I8MM) |
+        if_reported(AT_HWCAP2, 23, PT_FEATURE_SME) | if_reported(AT_HWCAP2, 37, PT_FEATURE_SME2);
     pt_topology topology;
     pt_error ignored; // Without the core types, the kernel's word stands.
     if (pt_features_need_correcting(reported) &&
@@ -68,15 +76,18 @@ pt_features pt_features_here(void) {
 #include <cpuid.h>
 
 // The bits of XCR0 that say that the system saves these registers when it switches threads.
-enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6 };
+enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6, SAVES_TILES = 0x60000 };
+
+// Compilers name these differently: leaf 7's EDX, and the EAX of its part 1.
+enum { HAS_AVX512_FP16 = 1 << 23, HAS_AMX_INT8 = 3 << 24, HAS_AVX_VNNI = 1 << 4 };
 
 typedef struct cpuid_leaf {
     unsigned eax, ebx, ecx, edx;
 } cpuid_leaf;
 
-static cpuid_leaf read_leaf(unsigned number) {
+static cpuid_leaf read_leaf(unsigned number, unsigned part) {
     cpuid_leaf leaf = {0};
-    __get_cpuid_count(number, 0, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
+    __get_cpuid_count(number, part, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
     return leaf;
 }
 
@@ -91,14 +102,19 @@ static bool has_all(unsigned bits, unsigned wanted) {
 }
 
 pt_features pt_features_here(void) {
-    cpuid_leaf basic = read_leaf(1);
-    cpuid_leaf extended = read_leaf(7);
+    cpuid_leaf basic = read_leaf(1, 0);
+    cpuid_leaf extended = read_leaf(7, 0);
     if (!has_all(basic.ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C) ||
         !has_all(extended.ebx, bit_AVX2) || !has_all(read_xcr0(), SAVES_YMM))
         return 0;
     bool avx512 = has_all(extended.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL) &&
                   has_all(extended.ecx, bit_AVX512VNNI) && has_all(read_xcr0(), SAVES_ZMM);
-    return PT_FEATURE_AVX2 | (avx512 ? PT_FEATURE_AVX512_VNNI : 0);
+    bool fp16 = avx512 && has_all(extended.edx, HAS_AVX512_FP16);
+    bool amx = has_all(extended.edx, HAS_AMX_INT8) && has_all(read_xcr0(), SAVES_TILES);
+    bool vnni = extended.eax >= 1 && has_all(read_leaf(7, 1).eax, HAS_AVX_VNNI);
+    return PT_FEATURE_AVX2 | (avx512 ? PT_FEATURE_AVX512_VNNI : 0) |
+           (fp16 ? PT_FEATURE_AVX512_FP16 : 0) | (amx ? PT_FEATURE_AMX_INT8 : 0) |
+           (vnni ? PT_FEATURE_AVX_VNNI : 0);
 }
 
 #else

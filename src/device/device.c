@@ -64,6 +64,11 @@ size_t pt_device_usable_cpus(const pt_device *device) {
     return device->cpu_quota > 0 ? (size_t)fmin((double)allowed, ceil(device->cpu_quota)) : allowed;
 }
 
+pt_features pt_device_checklist(const pt_device *device) {
+    bool arm = (device->features & PT_FEATURE_NEON) || device->topology.clusters[0].id.implementer;
+    return arm ? PT_ARM_FEATURES : PT_X86_FEATURES;
+}
+
 pt_device_key pt_device_identify(const pt_device *device) {
     const pt_topology *topology = &device->topology;
     // Only core 0 is sure to be online, and so to have a description.

@@ -30,6 +30,9 @@ bool pt_device_detect(pt_device *device, const char *root, pt_error *error);
 // How many threads can be busy at once: the allowed cores, or the quota rounded up if that is less.
 size_t pt_device_usable_cpus(const pt_device *device);
 
+// The features that a processor of its architecture could have.
+pt_features pt_device_checklist(const pt_device *device);
+
 typedef struct pt_device_key {
     char text[128];
 } pt_device_key;

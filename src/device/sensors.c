@@ -61,6 +61,13 @@ double pt_sensors_celsius(const pt_sensors *sensors) {
     return isnan(sensors->cpu_celsius) ? sensors->battery_celsius : sensors->cpu_celsius;
 }
 
+json_t *pt_sensors_json(const pt_sensors *sensors) {
+    return json_pack("{ss so so so}", "supply", pt_supply_name(sensors->supply), "battery_percent",
+                     pt_json_real(sensors->battery_percent), "battery_c",
+                     pt_json_real(sensors->battery_celsius), "cpu_c",
+                     pt_json_real(sensors->cpu_celsius));
+}
+
 // The kernel asks for microamperes and microvolts, but vendors also give milliamperes, millivolts
 // and volts, and either sign. Laptops may give microwatts instead.
 static double read_watts(pt_system *system, const char *battery) {

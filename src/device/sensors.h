@@ -2,7 +2,7 @@
 // folder with a copy of a device's proc and sys, or NULL for this machine.
 #pragma once
 
-#include <stdbool.h>
+#include "base/json.h"
 
 typedef enum pt_supply {
     PT_SUPPLY_UNKNOWN, // There is no battery, or it may not be read.
@@ -25,6 +25,9 @@ pt_sensors pt_sensors_read(const char *root);
 
 // The processor's temperature, or else the battery's, or else NAN.
 double pt_sensors_celsius(const pt_sensors *sensors);
+
+// An object of "supply", "battery_percent", "battery_c" and "cpu_c", as results record them.
+json_t *pt_sensors_json(const pt_sensors *sensors);
 
 // What the whole device draws from its battery, screen included.
 typedef struct pt_power {

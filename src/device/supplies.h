@@ -4,6 +4,7 @@
 #include "device/system_files.h"
 
 #define PT_SUPPLY_FOLDER "/sys/class/power_supply"
+#define PT_PHONE_BATTERY PT_SUPPLY_FOLDER "/battery"
 #define PT_THERMAL_FOLDER "/sys/class/thermal"
 
 typedef struct pt_supplies {

@@ -26,7 +26,7 @@ void pt_system_fault(pt_system *system, const char *name, const char *format, ..
     pt_error_set(&system->fault, "%s%s %s", root_of(system), name, complaint);
 }
 
-pt_path pt_system_name(const char *format, ...) {
+pt_path pt_system_format(const char *format, ...) {
     pt_path name;
     va_list arguments;
     va_start(arguments, format);
@@ -62,8 +62,8 @@ static void undo_editing(char *text) {
 }
 
 char *pt_system_text(pt_system *system, const char *folder, const char *name) {
-    pt_path file = pt_system_name("%s/%s", folder, name);
-    pt_path path = pt_system_name("%s%s", root_of(system), file.text);
+    pt_path file = pt_system_format("%s/%s", folder, name);
+    pt_path path = pt_system_format("%s%s", root_of(system), file.text);
     struct stat status;
     if (stat(path.text, &status) != 0)
         return NULL;
@@ -107,7 +107,7 @@ double pt_system_number(pt_system *system, const char *folder, const char *name)
         return NAN;
     double number = strcmp(text, "max") == 0 ? INFINITY : pt_system_parse(text, "");
     if (isnan(number))
-        pt_system_fault(system, pt_system_name("%s/%s", folder, name).text,
+        pt_system_fault(system, pt_system_format("%s/%s", folder, name).text,
                         "holds '%.40s', not a number", text);
     free(text);
     return number;
@@ -122,7 +122,7 @@ pt_cpu_set pt_system_cpus(pt_system *system, const char *folder, const char *nam
     pt_cpu_set set = {0};
     pt_error error;
     if (text && !pt_cpu_set_parse(text, &set, &error)) {
-        pt_system_fault(system, pt_system_name("%s/%s", folder, name).text, "is wrong: %s",
+        pt_system_fault(system, pt_system_format("%s/%s", folder, name).text, "is wrong: %s",
                         error.message);
         set = (pt_cpu_set){0};
     }
@@ -134,10 +134,10 @@ void pt_system_visit(pt_system *system, const char *folder, pt_system_visitor *v
                      void *context) {
     struct dirent **entries = NULL;
     int count =
-        scandir(pt_system_name("%s%s", root_of(system), folder).text, &entries, NULL, alphasort);
+        scandir(pt_system_format("%s%s", root_of(system), folder).text, &entries, NULL, alphasort);
     for (int i = 0; i < count; i++) {
         if (entries[i]->d_name[0] != '.')
-            visit(system, pt_system_name("%s/%s", folder, entries[i]->d_name).text, context);
+            visit(system, pt_system_format("%s/%s", folder, entries[i]->d_name).text, context);
         free(entries[i]);
     }
     free(entries);
@@ -169,7 +169,7 @@ double pt_system_field(pt_system *system, const char *folder, const char *name, 
             continue;
         number = pt_system_parse(value, unit);
         if (isnan(number))
-            pt_system_fault(system, pt_system_name("%s/%s", folder, name).text,
+            pt_system_fault(system, pt_system_format("%s/%s", folder, name).text,
                             "gives %s as '%.40s', not a number%s%s", key, value,
                             unit[0] ? " of " : "", unit);
     }

@@ -18,8 +18,8 @@ typedef struct pt_system {
 // Says what is wrong with the file `name`, unless there is a fault already.
 PT_PRINTF(3) void pt_system_fault(pt_system *system, const char *name, const char *format, ...);
 
-// A name such as "/proc/cpuinfo".
-PT_PRINTF(1) pt_path pt_system_name(const char *format, ...);
+// A file name or a short line.
+PT_PRINTF(1) pt_path pt_system_format(const char *format, ...);
 
 // The text of a file with no white space around it, which the caller frees, or NULL. What an editor
 // may have done to a copy is undone: a byte order mark, other line ends and non-breaking spaces.

@@ -78,7 +78,7 @@ static uint64_t read_rating(pt_system *system, const char *folder, const char *n
 }
 
 static void read_online_core(pt_topology *topology, core *cores, size_t cpu, pt_system *system) {
-    pt_path folder = pt_system_name(PT_CPU_FOLDER "/cpu%zu", cpu);
+    pt_path folder = pt_system_format(PT_CPU_FOLDER "/cpu%zu", cpu);
     cores[cpu].max_khz = read_rating(system, folder.text, "cpufreq/cpuinfo_max_freq");
     cores[cpu].capacity = read_rating(system, folder.text, "cpu_capacity");
     pt_cpu_set threads = pt_system_cpus(system, folder.text, "topology/thread_siblings_list");

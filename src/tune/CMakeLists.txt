@@ -1,6 +1,7 @@
 target_sources(palmtune_library PRIVATE
   base_logits.c
   bench.c
+  ceilings.c
   divergence.c
   engine_probe.c
   fit.c

@@ -1,6 +1,7 @@
 #include "support/scratch.h"
 
 #include <dirent.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -19,29 +20,30 @@ pt_path scratch_path(void **state, const char *name) {
     return path;
 }
 
-static size_t visit_files(void **state, bool remove_them) {
+size_t count_scratch_files(void **state) {
     DIR *folder = opendir(*state);
     if (!folder)
         return SIZE_MAX;
     size_t count = 0;
-    for (struct dirent *entry; (entry = readdir(folder));) {
-        if (entry->d_name[0] == '.')
-            continue;
-        count++;
-        if (remove_them)
-            unlink(scratch_path(state, entry->d_name).text);
-    }
+    for (struct dirent *entry; (entry = readdir(folder));)
+        count += entry->d_name[0] != '.';
     closedir(folder);
     return count;
 }
 
-size_t count_scratch_files(void **state) {
-    return visit_files(state, false);
+void put_scratch_file(void **state, const char *name, const char *text) {
+    pt_path folder = scratch_path(state, name);
+    pt_new_file file;
+    pt_error error;
+    assert_succeeded(pt_make_folders(dirname(folder.text), &error) &&
+                         pt_new_file_open(&file, scratch_path(state, name).text, &error) &&
+                         pt_new_file_write(&file, text, strlen(text), &error) &&
+                         pt_new_file_commit(&file, &error),
+                     &error);
 }
 
 int remove_scratch(void **state) {
-    visit_files(state, true);
-    int status = rmdir(*state);
+    bool removed = pt_remove_folder(*state);
     free(*state);
-    return status;
+    return removed ? 0 : -1;
 }

@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 
-// *state is the folder's path. Removing it fails the test if there is a folder inside.
+// *state is the folder's path.
 int make_scratch(void **state);
 int remove_scratch(void **state);
 
@@ -11,3 +11,6 @@ int remove_scratch(void **state);
 
 pt_path scratch_path(void **state, const char *name);
 size_t count_scratch_files(void **state);
+
+// Makes the folders that `name` needs, and replaces the file at once.
+void put_scratch_file(void **state, const char *name, const char *text);
