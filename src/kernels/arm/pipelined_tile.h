@@ -5,7 +5,8 @@
 // A step takes one vector of activations for each "line" (a token, or a pair of them) and
 // STEP_WEIGHTS vectors of the panel, which add to LINE_SUMS sums in turn.
 //
-// Needs: PANEL_RUN, ROW_INTERLEAVE, WEIGHTS_AHEAD, and multiply_add(sums, weights, inputs, index).
+// Needs: PANEL_RUN, ROW_INTERLEAVE, WEIGHTS_AT_ONCE, and multiply_add(sums, weights, inputs,
+// index).
 #pragma once
 
 enum {
@@ -34,15 +35,20 @@ typedef struct pipeline {
 PT_INLINE void run_step(size_t lines, pipeline *state, const uint8_t *panel,
                         const int8_t *next_codes, size_t line_bytes, bool is_last) {
     UNROLL
-    for (size_t i = 0; i < STEP_WEIGHTS; i++) {
-        size_t ahead = i + WEIGHTS_AHEAD;
-        if (!is_last || ahead < STEP_WEIGHTS)
-            state->weights[ahead % STEP_WEIGHTS] = load_weights(panel, ahead);
+    for (size_t first = 0; first < STEP_WEIGHTS; first += WEIGHTS_AT_ONCE) {
+        size_t next = first + WEIGHTS_AT_ONCE;
+        UNROLL
+        for (size_t i = next; i < next + WEIGHTS_AT_ONCE; i++)
+            if (!is_last || next < STEP_WEIGHTS)
+                state->weights[i % STEP_WEIGHTS] = load_weights(panel, i);
         UNROLL
         for (size_t line = 0; line < lines; line++) {
-            vint *sums = &state->sums[line][i % LINE_SUMS];
-            *sums = multiply_add(*sums, state->weights[i], state->inputs[line], i / LINE_SUMS);
-            if (!is_last && i + 1 == STEP_WEIGHTS)
+            UNROLL
+            for (size_t i = first; i < next; i++) {
+                vint *sums = &state->sums[line][i % LINE_SUMS];
+                *sums = multiply_add(*sums, state->weights[i], state->inputs[line], i / LINE_SUMS);
+            }
+            if (!is_last && next == STEP_WEIGHTS)
                 state->inputs[line] = load_in_order(next_codes + line * line_bytes);
         }
     }
@@ -66,7 +72,7 @@ PT_INLINE void sum_lines(size_t lines, const uint8_t *panel, const int8_t *codes
             state.sums[line][i] = (vint)load_in_order(&origin);
     }
     UNROLL
-    for (size_t i = 0; i < WEIGHTS_AHEAD; i++)
+    for (size_t i = 0; i < WEIGHTS_AT_ONCE; i++)
         state.weights[i] = load_weights(panel, i);
     const int8_t *last = codes + line_bytes - VECTOR_BYTES;
     do {

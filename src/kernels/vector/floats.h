@@ -4,9 +4,12 @@
 // load_bf16(data).
 #pragma once
 
+#include <stdalign.h>
+
 enum {
     FLOAT_ROWS = 6,
     FLOAT_SLICE = 64, // Lines of the panel that stay in the first-level cache for all rows.
+    WIDEN_ABOVE_ROWS = 2 * FLOAT_ROWS, // Then converting a slice once is cheaper.
     FLOAT_PREFETCH_BYTES = 4096,
 };
 
@@ -69,26 +72,46 @@ PT_INLINE void multiply_float_rows(size_t rows, pt_tensor_type type, const uint8
         multiply_strip(rows, type, panel + column * value_bytes(type), input, out);
 }
 
-PT_INLINE void multiply_floats_as(pt_tensor_type type, const uint8_t *panel, pt_float_rows input,
-                                  pt_output out) {
-    for (size_t k = 0; k < input.depth; k += FLOAT_SLICE, out.accumulate = true) {
-        for (size_t row = 0; row < out.rows; row += FLOAT_ROWS) {
-            pt_float_rows slice = {input.values + row * input.stride + k, input.stride,
-                                   pt_min(FLOAT_SLICE, input.depth - k)};
-            pt_output part = out;
-            part.values += row * out.stride;
-            WITH_COUNT(pt_min(FLOAT_ROWS, out.rows - row), FLOAT_ROWS, multiply_float_rows, type,
-                       panel + k * PT_CHUNK_ROWS * value_bytes(type), slice, part)
+PT_INLINE void multiply_slice(pt_tensor_type type, const uint8_t *slice, pt_float_rows input,
+                              pt_output out) {
+    for (size_t row = 0; row < out.rows; row += FLOAT_ROWS) {
+        WITH_COUNT(pt_min(FLOAT_ROWS, out.rows - row), FLOAT_ROWS, multiply_float_rows, type, slice,
+                   input, out)
+        input.values += FLOAT_ROWS * input.stride;
+        out.values += FLOAT_ROWS * out.stride;
+    }
+}
+
+PT_INLINE void widen_slice(pt_tensor_type type, const uint8_t *slice, size_t depth, float *out) {
+    for (size_t k = 0; k < depth; k++, out += PT_CHUNK_ROWS) {
+        UNROLL
+        for (size_t i = 0; i < PT_CHUNK_ROWS; i += LANES, slice += LANES * value_bytes(type)) {
+            if (i * value_bytes(type) % PT_CACHE_LINE == 0)
+                __builtin_prefetch(slice + FLOAT_PREFETCH_BYTES);
+            store(out + i, load_as(type, slice));
         }
     }
 }
 
 static void multiply_floats(pt_tensor_type type, const void *panel, const pt_float_rows *input,
                             const pt_output *out) {
-    if (type == PT_TYPE_F16)
-        multiply_floats_as(PT_TYPE_F16, panel, *input, *out);
-    else if (type == PT_TYPE_BF16)
-        multiply_floats_as(PT_TYPE_BF16, panel, *input, *out);
-    else
-        multiply_floats_as(PT_TYPE_F32, panel, *input, *out);
+    pt_output sums = *out;
+    for (size_t k = 0; k < input->depth; k += FLOAT_SLICE, sums.accumulate = true) {
+        const uint8_t *slice = (const uint8_t *)panel + k * PT_CHUNK_ROWS * value_bytes(type);
+        pt_float_rows rows = {input->values + k, input->stride,
+                              pt_min(FLOAT_SLICE, input->depth - k)};
+        alignas(PT_CACHE_LINE) float widened[FLOAT_SLICE * PT_CHUNK_ROWS];
+        bool widen = type != PT_TYPE_F32 && sums.rows > WIDEN_ABOVE_ROWS;
+        if (widen && type == PT_TYPE_F16)
+            widen_slice(PT_TYPE_F16, slice, rows.depth, widened);
+        else if (widen)
+            widen_slice(PT_TYPE_BF16, slice, rows.depth, widened);
+
+        if (widen || type == PT_TYPE_F32)
+            multiply_slice(PT_TYPE_F32, widen ? (const uint8_t *)widened : slice, rows, sums);
+        else if (type == PT_TYPE_F16)
+            multiply_slice(PT_TYPE_F16, slice, rows, sums);
+        else
+            multiply_slice(PT_TYPE_BF16, slice, rows, sums);
+    }
 }
