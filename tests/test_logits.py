@@ -26,12 +26,12 @@ MODELS = {
         SmallModel("llama", "Q4_0", 384, 6, 2, 64, 544, tied=True, rope_freqs=True),
         SmallModel("llama", "Q4_1", 320, 4, 2, 80, 352, keys=LINEAR),
         SmallModel("qwen2", "Q5_0", 448, 7, 1, 64, 288),
-        SmallModel("qwen3", "Q5_1", 160, 4, 1, 80, 416, tied=True),
+        SmallModel("qwen3", "Q5_1", 160, 4, 1, 96, 416, tied=True),
         SmallModel("qwen3", "Q8_0", 288, 4, 2, 128, 320),
         SmallModel("llama", "Q4_K", 512, 4, 1, 128, 256, keys=YARN),
         SmallModel("qwen2", "Q5_K", 256, 2, 1, 128, 768, keys=YARN),
         SmallModel("qwen3", "Q6_K", 256, 2, 1, 256, 512, tied=True),
-        SmallModel("qwen2", "IQ4_NL", 320, 4, 1, 80, 96),
+        SmallModel("qwen2", "IQ4_NL", 320, 4, 1, 96, 96),
         SmallModel("llama", "IQ4_XS", 512, 2, 1, 256, 256, rope_freqs=True),
         SmallModel("llama", "Q4_K_M", 320, 5, 1, 64, 512),
     ]
@@ -46,7 +46,7 @@ RESOLUTION = 2e-5
 
 
 def reference_for(model):
-    return Reference(model.path, context=160, chunks=2)
+    return Reference(model.path, context=160, chunks=8)
 
 
 def bound(model, cache_type):

@@ -103,8 +103,9 @@ typedef struct pt_kernels {
     // These take a multiple of 32 values.
     void (*quantize_blocks)(const float *values, size_t count, pt_block *blocks);
     float (*quantize)(const float *values, size_t count, int8_t *codes); // Returns the scale.
+    // What rounding lost goes to `remainders`, which may be NULL or `values`.
     void (*quantize_rows)(const float *values, size_t first_row, size_t rows,
-                          const pt_int8_rows *out);
+                          const pt_int8_rows *out, float *remainders);
     void (*to_f16)(const float *values, size_t count, uint16_t *out); // Saturates.
 
     // Unnormalized Hadamard transforms, which spread an outlier and keep a product. A block has two

@@ -69,7 +69,7 @@ void pt_input_prepare(const pt_kernels *kernels, const pt_input *input, size_t t
         if (input->paths & PT_PATH_PANEL) {
             alignas(PT_CACHE_LINE) float rotated[PT_GROUP_COLUMNS];
             kernels->rotate_blocks(values, rows.depth, rotated);
-            kernels->quantize_rows(rotated, token, 1, &rows);
+            kernels->quantize_rows(rotated, token, 1, &rows, NULL);
         }
     }
 }

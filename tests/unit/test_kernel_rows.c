@@ -137,12 +137,17 @@ static void check_panel(const pt_kernels *kernels, const pt_kernels *portable) {
         const float *values = floats_in(kind, rows * depth, &random);
         pt_int8_rows input = {guarded(pt_round_up(rows, 2) * depth),
                               guarded(rows * sizeof(pt_row_scale)), depth};
-        kernels->quantize_rows(values, 0, rows, &input);
+        float *remainders = copy_of(values, rows * depth);
+        kernels->quantize_rows(remainders, 0, rows, &input, rows % 2 ? remainders : NULL);
         float *out = guarded(rows * PT_CHUNK_ROWS * sizeof *out);
         kernels->multiply_panel(&panel, &input, &(pt_output){out, PT_CHUNK_ROWS, rows, false});
         for (size_t row = 0; row < rows; row++) {
             int8_t rounded[PT_GROUP_COLUMNS];
             float scale = portable->quantize(values + row * depth, depth, rounded);
+            for (size_t k = 0; k < depth && rows % 2; k++) {
+                float whole = remainders[row * depth + k] + scale * (float)rounded[k];
+                assert_near(&whole, values + row * depth + k, 1, 1e-4F * scale);
+            }
             for (size_t column = 0; column < PT_CHUNK_ROWS; column++) {
                 int32_t sum = 0;
                 for (size_t k = 0; k < depth; k++)

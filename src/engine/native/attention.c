@@ -42,14 +42,18 @@ static void attend_q8(pt_attention *tile, workspace *work, const pt_kernels *ker
     kernels->softmax_step(work->scores, block->value_scales, tile->rows, tile->softmax,
                           tile->results, size);
 
+    // A few weights tower over the rest, so 7 bits are too few: a second term holds the remainder.
     pt_int8_rows weights = {work->weight_codes, work->weight_scales, PT_KV_BLOCK};
-    kernels->quantize_rows(work->scores, 0, tile->rows, &weights);
-    pt_panel values = {block->values, work->ones, upcoming + key_bytes, block->value_panel_bytes};
-    for (size_t first = 0; first < size; first += PT_CHUNK_ROWS) {
-        pt_output results = {tile->results + first, size, tile->rows, true};
-        kernels->multiply_panel(&values, &weights, &results);
-        values.codes += block->value_panel_bytes;
-        values.upcoming += block->value_panel_bytes;
+    pt_panel values = {NULL, work->ones, upcoming + key_bytes, block->value_panel_bytes / 2};
+    for (size_t term = 0; term < 2; term++) {
+        kernels->quantize_rows(work->scores, 0, tile->rows, &weights, term ? NULL : work->scores);
+        values.codes = block->values;
+        for (size_t first = 0; first < size; first += PT_CHUNK_ROWS) {
+            pt_output results = {tile->results + first, size, tile->rows, true};
+            kernels->multiply_panel(&values, &weights, &results);
+            values.codes += block->value_panel_bytes;
+            values.upcoming += values.upcoming_size;
+        }
     }
 }
 
@@ -64,7 +68,7 @@ static void prepare_queries(pt_attention *tile, workspace *work, const pt_kv_cac
     }
     kernels->rotate_head(tile->queries, count);
     pt_int8_rows rows = {work->query_codes, work->query_scales, cache->head_size};
-    kernels->quantize_rows(tile->queries, 0, tile->rows, &rows);
+    kernels->quantize_rows(tile->queries, 0, tile->rows, &rows, NULL);
     for (size_t row = 0; row < tile->rows; row++)
         work->query_scales[row].scale *= scale / ROTATION_GAIN;
     for (size_t i = 0; i < PT_CHUNK_ROWS; i++)

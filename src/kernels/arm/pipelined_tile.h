@@ -48,10 +48,11 @@ PT_INLINE void run_step(size_t lines, pipeline *state, const uint8_t *panel,
                 vint *sums = &state->sums[line][i % LINE_SUMS];
                 *sums = multiply_add(*sums, state->weights[i], state->inputs[line], i / LINE_SUMS);
             }
-            if (!is_last && next == STEP_WEIGHTS)
-                state->inputs[line] = load_in_order(next_codes + line * line_bytes);
         }
     }
+    UNROLL
+    for (size_t line = 0; line < lines && !is_last; line++)
+        state->inputs[line] = load_in_order(next_codes + line * line_bytes);
 }
 
 // Integers added to the bits of this float stay exact up to 2^22, which a panel cannot reach. So

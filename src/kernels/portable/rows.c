@@ -24,9 +24,15 @@ static void quantize_blocks(const float *values, size_t count, pt_block *blocks)
 }
 
 static void quantize_rows(const float *values, size_t first_row, size_t rows,
-                          const pt_int8_rows *out) {
-    for (size_t row = first_row; row < first_row + rows; row++, values += out->depth)
-        out->scales[row].scale = quantize(values, out->depth, out->codes + row * out->depth);
+                          const pt_int8_rows *out, float *remainders) {
+    size_t depth = out->depth;
+    for (size_t row = 0; row < rows; row++) {
+        int8_t *codes = out->codes + (first_row + row) * depth;
+        float scale = quantize(values + row * depth, depth, codes);
+        out->scales[first_row + row].scale = scale;
+        for (size_t i = 0; i < depth && remainders; i++)
+            remainders[row * depth + i] = values[row * depth + i] - scale * (float)codes[i];
+    }
 }
 
 // One stage for each distance from `first` up to `span`.

@@ -6,26 +6,40 @@
 
 #include "kernels/vector/quantize.h"
 
+PT_INLINE pt_row_scale quantize_row(const float *values, size_t depth, int8_t *target,
+                                    float *remainders) {
+    float peak = peak_of(values, depth);
+    float scale = pt_int8_scale(peak);
+    vbits sums = {0};
+    for (size_t at = 0; at < depth; at += PT_BLOCK_COLUMNS) {
+        vint rounded[BLOCK_VECTORS];
+        int8_t codes[PT_BLOCK_COLUMNS];
+        round_block(values + at, pt_int8_gain(peak), rounded);
+        store_block(codes, rounded);
+        size_t run = ROW_INTERLEAVE > 1 ? PANEL_RUN : PT_BLOCK_COLUMNS;
+        UNROLL
+        for (size_t i = 0; i < PT_BLOCK_COLUMNS; i += run)
+            memcpy(target + (at + i) * ROW_INTERLEAVE, codes + i, run);
+        UNROLL
+        for (size_t i = 0; i < BLOCK_VECTORS; i++) {
+            sums -= (vbits)rounded[i];
+            if (remainders)
+                store(remainders + at + i * LANES,
+                      fused(to_float(rounded[i]), splat(-scale), load(values + at + i * LANES)));
+        }
+    }
+    return (pt_row_scale){scale, SIGNED_BIAS ? (int16_t)sum_ints((vint)sums) : 0};
+}
+
 static void quantize_rows(const float *values, size_t first_row, size_t rows,
-                          const pt_int8_rows *out) {
+                          const pt_int8_rows *out, float *remainders) {
     size_t depth = out->depth;
-    for (size_t row = first_row; row < first_row + rows; row++, values += depth) {
+    for (size_t i = 0; i < rows; i++, values += depth) {
+        size_t row = first_row + i;
         size_t member = row % ROW_INTERLEAVE;
         int8_t *target = out->codes + (row - member) * depth + member * PANEL_RUN;
-        float peak = peak_of(values, depth);
-        float gain = pt_int8_gain(peak);
-        vint sums = {0};
-        for (size_t at = 0; at < depth; at += PT_BLOCK_COLUMNS) {
-            int8_t codes[PT_BLOCK_COLUMNS];
-            vint halves[2];
-            round_block(values + at, gain, codes, halves);
-            sums += halves[0] + halves[1];
-            size_t run = ROW_INTERLEAVE > 1 ? PANEL_RUN : PT_BLOCK_COLUMNS;
-            UNROLL
-            for (size_t i = 0; i < PT_BLOCK_COLUMNS; i += run)
-                memcpy(target + (at + i) * ROW_INTERLEAVE, codes + i, run);
-        }
-        out->scales[row] = (pt_row_scale){pt_int8_scale(peak), SIGNED_BIAS ? -sum_ints(sums) : 0};
+        out->scales[row] = remainders ? quantize_row(values, depth, target, remainders + i * depth)
+                                      : quantize_row(values, depth, target, NULL);
     }
 }
 

@@ -17,15 +17,8 @@ PT_INLINE float peak_of(const float *values, size_t count) {
     return largest_lane(maximum(peaks[0], peaks[1]));
 }
 
-// Also gives partial sums of the first and the last 16 codes.
-PT_INLINE void round_block(const float *values, float gain, int8_t *codes, vint halves[2]) {
-    vint rounded[BLOCK_VECTORS];
-    halves[0] = halves[1] = splat_int(0);
+PT_INLINE void round_block(const float *values, float gain, vint rounded[BLOCK_VECTORS]) {
     UNROLL
-    for (size_t i = 0; i < BLOCK_VECTORS; i++) {
+    for (size_t i = 0; i < BLOCK_VECTORS; i++)
         rounded[i] = round_to_int(load(values + i * LANES) * gain);
-        // Unsigned, since a value that is not finite rounds to anything.
-        halves[i * LANES / 16] = (vint)((vbits)halves[i * LANES / 16] + (vbits)rounded[i]);
-    }
-    store_block(codes, rounded);
 }

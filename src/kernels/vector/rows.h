@@ -12,8 +12,9 @@
 static float quantize(const float *values, size_t count, int8_t *codes) {
     float peak = peak_of(values, count);
     for (size_t at = 0; at < count; at += PT_BLOCK_COLUMNS) {
-        vint halves[2];
-        round_block(values + at, pt_int8_gain(peak), codes + at, halves);
+        vint rounded[BLOCK_VECTORS];
+        round_block(values + at, pt_int8_gain(peak), rounded);
+        store_block(codes + at, rounded);
     }
     return pt_int8_scale(peak);
 }
@@ -21,9 +22,16 @@ static float quantize(const float *values, size_t count, int8_t *codes) {
 static void quantize_blocks(const float *values, size_t count, pt_block *blocks) {
     for (size_t at = 0; at < count; at += PT_BLOCK_COLUMNS, blocks++) {
         float peak = peak_of(values + at, PT_BLOCK_COLUMNS);
-        vint halves[2];
-        round_block(values + at, pt_int8_gain(peak), blocks->codes, halves);
-        pt_block_finish(blocks, pt_int8_scale(peak), sum_ints(halves[0]), sum_ints(halves[1]));
+        vint rounded[BLOCK_VECTORS];
+        round_block(values + at, pt_int8_gain(peak), rounded);
+        store_block(blocks->codes, rounded);
+        vbits halves[2] = {0};
+        UNROLL
+        for (size_t i = 0; i < BLOCK_VECTORS; i++)
+            halves[i * LANES / 16] += (vbits)rounded[i];
+        // A value that is not finite rounds to anything; 16 bits keep its sum from overflowing.
+        pt_block_finish(blocks, pt_int8_scale(peak), (int16_t)sum_ints((vint)halves[0]),
+                        (int16_t)sum_ints((vint)halves[1]));
     }
 }
 
