@@ -31,7 +31,7 @@ MODELS = {
         SmallModel("llama", "Q4_K", 512, 4, 1, 128, 256, keys=YARN),
         SmallModel("qwen2", "Q5_K", 256, 2, 1, 128, 768, keys=YARN),
         SmallModel("qwen3", "Q6_K", 256, 2, 1, 256, 512, tied=True),
-        SmallModel("qwen2", "IQ4_NL", 320, 4, 1, 96, 96),
+        SmallModel("qwen2", "IQ4_NL", 384, 4, 1, 96, 96),
         SmallModel("llama", "IQ4_XS", 512, 2, 1, 256, 256, rope_freqs=True),
         SmallModel("llama", "Q4_K_M", 320, 5, 1, 64, 512),
     ]

@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import signal
 import tty
 from pathlib import Path
@@ -144,7 +145,23 @@ def with_tensor_type(path, number):
     reader.data.flush()
 
 
+def with_nan_in(path, name):
+    tensors = TINY.tensors()
+    tensors[name].flat[-1] = float("nan")
+    TINY.write(path, tensors)
+
+
+def with_infinite_scale(path):
+    shutil.copy(dataclasses.replace(TINY, quant="Q4_0").path, path)
+    reader = gguf.GGUFReader(path, "r+")
+    next(t for t in reader.tensors if t.name == "blk.0.attn_k.weight").data[3, :2] = (0, 0x7C)
+    reader.data.flush()
+
+
 BAD_MODELS = {
+    "ffn_up.weight has a value that is not": lambda path: with_nan_in(path, "blk.1.ffn_up.weight"),
+    "output_norm.weight has a value": lambda path: with_nan_in(path, "output_norm.weight"),
+    "attn_k.weight has a value that is not": with_infinite_scale,
     "No such file": lambda path: path.unlink(),
     "truncated": lambda path: path.write_bytes(path.read_bytes()[:-100]),
     "not a GGUF file": lambda path: path.write_text("<!DOCTYPE html>\n<html>Not found</html>\n"),

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -115,8 +116,25 @@ bool pt_new_file_open(pt_new_file *file, const char *path, pt_error *error) {
     if (!pt_path_format(&file->path, error, "%s", path) ||
         !pt_path_format(&file->draft, error, "%s.%d.part", path, (int)getpid()))
         return false;
-    file->stream = fopen(file->draft.text, "w+be");
-    return file->stream || PT_FAIL_ERRNO(error, "cannot create %s", path);
+    int descriptor = open(file->draft.text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (descriptor < 0)
+        return PT_FAIL_ERRNO(error, "cannot create %s", path);
+    // The lock marks the draft as live. Another thread or container can have the same name for it.
+    bool taken = flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (!taken && ftruncate(descriptor, 0) == 0 && (file->stream = fdopen(descriptor, "w+b")))
+        return true;
+    pt_error_set_errno(error, "cannot create %s", path);
+    close(descriptor);
+    return false;
+}
+
+void pt_remove_if_abandoned(int folder, const char *draft) {
+    int descriptor = openat(folder, draft, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        return;
+    if (flock(descriptor, LOCK_EX | LOCK_NB) == 0)
+        unlinkat(folder, draft, 0);
+    close(descriptor);
 }
 
 bool pt_new_file_write(pt_new_file *file, const void *data, size_t size, pt_error *error) {

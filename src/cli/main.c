@@ -1,3 +1,4 @@
+#include <signal.h>
 #include <stdio.h>
 
 #include "base/numbers.h"
@@ -36,6 +37,7 @@ static int run_command(const char *name, char **arguments) {
             continue;
         pt_error error = {0};
         cli_catch_interrupts();
+        signal(SIGXFSZ, SIG_IGN); // A limit on file size is then an ordinary error.
         if (commands[i].run(&(cli_call){name, commands[i].summary, arguments}, &error))
             return CLI_SUCCESS;
         if (!cli_interrupted())

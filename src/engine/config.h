@@ -20,7 +20,7 @@ bool pt_kv_type_parse(const char *name, pt_kv_type *type, pt_error *error);
 // The threads of one phase, and the cores that they share.
 typedef struct pt_team {
     pt_cpu_set cpus; // Empty for any allowed core.
-    size_t threads;
+    size_t threads;  // No more run than there are cores.
 } pt_team;
 
 typedef struct pt_config {

@@ -27,7 +27,7 @@ enum {
     PT_CACHE_LINE = 64,
 };
 
-// Raise this with any change to what pt_pack_chunk writes: it names the packed files on disk.
+// Raise this with any change to what pt_pack_chunk writes: packed files on disk are then stale.
 enum { PT_LAYOUT_VERSION = 1 };
 
 #define PT_INLINE static inline __attribute__((always_inline))

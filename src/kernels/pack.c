@@ -4,20 +4,28 @@
 
 #include "kernels/tile.h"
 
-static void pack_floats(const pt_matrix *matrix, const uint8_t *rows, size_t count,
+static bool is_finite_f16(uint16_t bits) {
+    return (bits & 0x7c00) != 0x7c00;
+}
+
+static bool pack_floats(const pt_matrix *matrix, const uint8_t *rows, size_t count,
                         uint8_t *packed) {
     size_t size = pt_type_bytes(matrix->type, 1);
+    uint16_t exponent = matrix->type == PT_TYPE_F16 ? 0x7c00 : 0x7f80; // In the top 16 bits.
+    bool finite = true;
     for (size_t column = 0; column < matrix->columns; column++) {
         for (size_t row = 0; row < count; row++) {
             uint8_t *target = packed + (column * PT_CHUNK_ROWS + row) * size;
             const uint8_t *source = rows + (row * matrix->columns + column) * size;
-            // Constant sizes make these plain moves.
-            if (size == sizeof(float))
-                memcpy(target, source, sizeof(float));
-            else
-                memcpy(target, source, sizeof(uint16_t));
+            uint16_t half = 0;
+            for (size_t at = 0; at < size; at += sizeof half) {
+                memcpy(&half, source + at, sizeof half);
+                memcpy(target + at, &half, sizeof half);
+            }
+            finite &= (half & exponent) != exponent;
         }
     }
+    return finite;
 }
 
 static void store_scales(pt_layout layout, const pt_block_fields *fields, size_t row, size_t block,
@@ -35,7 +43,7 @@ static void store_scales(pt_layout layout, const pt_block_fields *fields, size_t
 }
 
 // `source` is the first row's part of the group.
-static void pack_tile(const pt_group *group, const uint8_t *source, size_t row_bytes, size_t rows,
+static bool pack_tile(const pt_group *group, const uint8_t *source, size_t row_bytes, size_t rows,
                       uint8_t *tile) {
     pt_layout layout = pt_layout_of(group->type);
     size_t span = layout.sub_scales ? PT_GROUP_BLOCKS : 1; // Our blocks in one of GGUF's.
@@ -46,6 +54,8 @@ static void pack_tile(const pt_group *group, const uint8_t *source, size_t row_b
         for (size_t first = 0; first < group->blocks; first += span, next += span_bytes) {
             pt_block_fields fields;
             pt_type_split_block(group->type, next, &fields);
+            if (!is_finite_f16(fields.scale) || !is_finite_f16(fields.offset))
+                return false;
             for (size_t block = 0; block < span; block++) {
                 store_scales(layout, &fields, row, first + block, tile);
                 for (size_t quad = 0; quad < PT_BLOCK_QUADS; quad++)
@@ -56,6 +66,7 @@ static void pack_tile(const pt_group *group, const uint8_t *source, size_t row_b
     }
     for (size_t block = 0; block < group->blocks; block++)
         pt_store_planes(layout, &codes[block], tile + pt_planes_at(layout, group->blocks, block));
+    return true;
 }
 
 static float larger(float a, float b) {
@@ -107,7 +118,7 @@ static void measure_tile(const pt_group *group, size_t tile, float scales[PT_TIL
     }
 }
 
-void pt_pack_chunk(const pt_matrix *matrix, const uint8_t *rows, size_t chunk, uint8_t *packed,
+bool pt_pack_chunk(const pt_matrix *matrix, const uint8_t *rows, size_t chunk, uint8_t *packed,
                    float *panel_scales) {
     size_t row_bytes = pt_type_bytes(matrix->type, matrix->columns);
     size_t count = pt_min(PT_CHUNK_ROWS, matrix->rows - chunk * PT_CHUNK_ROWS);
@@ -115,22 +126,21 @@ void pt_pack_chunk(const pt_matrix *matrix, const uint8_t *rows, size_t chunk, u
     if (count < PT_CHUNK_ROWS)
         memset(packed, 0, pt_chunk_bytes(matrix));
     pt_layout layout = pt_layout_of(matrix->type);
-    if (!layout.bits) {
-        pack_floats(matrix, rows, count, packed);
-        return;
-    }
+    if (!layout.bits)
+        return pack_floats(matrix, rows, count, packed);
     for (size_t index = 0; index < pt_matrix_groups(matrix); index++) {
         pt_group group = pt_chunk_group(matrix, packed, index);
         uint8_t *tiles = packed + (group.tiles - packed);
         const uint8_t *source = rows + pt_type_bytes(matrix->type, index * PT_GROUP_COLUMNS);
         for (size_t tile = 0; tile < PT_CHUNK_TILES; tile++) {
             size_t first = tile * PT_TILE_ROWS;
-            if (first < count)
-                pack_tile(&group, source + first * row_bytes, row_bytes,
-                          pt_min(PT_TILE_ROWS, count - first),
-                          tiles + tile * pt_tile_bytes(layout, group.blocks));
+            if (first < count && !pack_tile(&group, source + first * row_bytes, row_bytes,
+                                            pt_min(PT_TILE_ROWS, count - first),
+                                            tiles + tile * pt_tile_bytes(layout, group.blocks)))
+                return false;
             if (panel_scales)
                 measure_tile(&group, tile, panel_scales + index * PT_CHUNK_ROWS + first);
         }
     }
+    return true;
 }

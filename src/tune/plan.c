@@ -22,7 +22,7 @@ pt_team pt_fastest_team(const pt_device *device, size_t threads) {
     pt_cpu_set cpus = {0};
     for (size_t i = device->topology.cluster_count; i > 0 && pt_cpu_set_count(&cpus) < threads; i--)
         cpus = cores_from(device, i - 1);
-    return (pt_team){cpus, threads};
+    return (pt_team){cpus, pt_min(threads, pt_cpu_set_count(&cpus))};
 }
 
 static size_t first_big_cluster(const pt_topology *topology) {

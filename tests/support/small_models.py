@@ -2,6 +2,7 @@
 
 import itertools
 import string
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,7 +38,8 @@ class SmallModel:
 
     @property
     def path(self) -> Path:
-        recipe = digest(Path(__file__)) + digest(Path(vocabularies.__file__))
+        sources = digest(Path(__file__)) + digest(Path(vocabularies.__file__))
+        recipe = f"{sources}-{zlib.crc32(repr(self).encode()):x}"
         return cached_file(f"small-models/{recipe}/{self}.gguf", self._make)
 
     def _make(self, path: Path) -> None:

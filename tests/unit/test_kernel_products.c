@@ -65,8 +65,8 @@ static sample make_sample(pt_tensor_type type, size_t rows, size_t columns, patt
     uint8_t *packed = guarded(chunks * pt_chunk_bytes(matrix));
     float *scales = guarded(chunks * chunk_scales * sizeof *scales);
     for (size_t chunk = 0; chunk < chunks; chunk++)
-        pt_pack_chunk(matrix, source, chunk, packed + chunk * pt_chunk_bytes(matrix),
-                      scales + chunk * chunk_scales);
+        assert_true(pt_pack_chunk(matrix, source, chunk, packed + chunk * pt_chunk_bytes(matrix),
+                                  scales + chunk * chunk_scales));
     matrix->chunks = packed;
     matrix->panel_scales = scales;
     return result;

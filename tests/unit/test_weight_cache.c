@@ -197,7 +197,7 @@ static void the_files_used_longest_ago_make_room(void **state) {
                               make_file(state, "c.packed", 100, (struct timespec){30, 0}),
                               make_file(state, "d.packed", 100, (struct timespec){40, 0}),
                               make_file(state, "a.packed", 100, (struct timespec){10, 0})};
-    pt_weight_cache_touch(by_age[3].text);
+    pt_weight_cache_note_use(scratch_path(state, ".").text, by_age[3].text);
     // The last is more than the whole limit, and is let in alone.
     const size_t sizes_and_evicted[][2] = {{100, 0}, {101, 1}, {400, 3}, {501, 4}};
     for (size_t i = 0; i < PT_COUNT(sizes_and_evicted); i++) {
@@ -260,12 +260,6 @@ static void an_unusable_folder_leaves_the_weights_in_memory(void **state) {
     assert_int_equal(count_scratch_files(state), 2);
 }
 
-static pt_path make_draft(void **state, const char *name, pid_t writer) {
-    char draft[64];
-    snprintf(draft, sizeof draft, "%s.%d.part", name, (int)writer);
-    return make_file(state, draft, 100, (struct timespec){10, 0});
-}
-
 static void assert_exits_well(pid_t child) {
     int status = -1;
     assert_int_equal(waitpid(child, &status, 0), child);
@@ -273,17 +267,21 @@ static void assert_exits_well(pid_t child) {
 }
 
 static void only_abandoned_drafts_are_removed(void **state) {
-    pid_t gone = fork();
-    if (gone == 0)
-        _exit(0);
-    assert_exits_well(gone);
-    pt_path abandoned = make_draft(state, "a.packed", gone);
-    pt_path in_use = make_draft(state, "a.packed", getpid());
-    pt_path foreign = make_draft(state, "a.gguf", gone);
     subject of = make_subject(state, "Q4_0");
-    assert_true(loads_well(&of));
-    assert_false(exists(abandoned));
-    assert_true(exists(in_use) && exists(foreign));
+    for (int start = 0; start < 2; start++) { // One that packs, and one that does not.
+        pt_path abandoned = make_file(state, "a.packed.1.part", 100, (struct timespec){10, 0});
+        pt_path foreign = make_file(state, "a.gguf.1.part", 100, (struct timespec){10, 0});
+        pt_path other = make_file(state, "b.packed", 100, (struct timespec){10, 0});
+        pt_new_file in_use;
+        pt_new_file twin;
+        pt_error error;
+        assert_succeeded(pt_new_file_open(&in_use, other.text, &error), &error);
+        assert_failed_with(pt_new_file_open(&twin, other.text, &error), &error, "cannot create");
+        assert_true(loads_well(&of));
+        assert_false(exists(abandoned));
+        assert_true(exists(in_use.draft) && exists(foreign));
+        pt_new_file_discard(&in_use);
+    }
 }
 
 static pt_engine *open_hurriedly(const subject *of, pt_progress progress, pt_error *error) {

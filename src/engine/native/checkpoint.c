@@ -38,14 +38,14 @@ static void clear_last_block(const pt_pass *pass, size_t tokens) {
                         (float[PT_MAX_HEAD_SIZE]){0}, (float[PT_MAX_HEAD_SIZE]){0});
 }
 
-bool pt_checkpoint_save(const pt_session *session, uint64_t model_key, pt_state *state,
-                        pt_error *error) {
+bool pt_checkpoint_save(pt_session *session, uint64_t model_key, pt_state *state, pt_error *error) {
     const pt_kv_cache *cache = &session->pass.cache;
     size_t tokens = session->text.count;
-    state->size = stream_at(cache, tokens, cache->streams);
-    state->data = pt_allocate(state->size, 1, error);
-    if (!state->data)
+    size_t size = stream_at(cache, tokens, cache->streams);
+    uint8_t *data = pt_allocate(size, 1, error);
+    if (!data)
         return false;
+    *state = (pt_state){data, size};
     clear_last_block(&session->pass, tokens);
     header *start = (header *)state->data;
     *start = (header){0, model_key, layout_of(&session->pass), tokens};

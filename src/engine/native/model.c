@@ -1,5 +1,6 @@
 #include "engine/native/model.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "engine/config.h"
@@ -95,6 +96,11 @@ static bool find_tensor(reader *from, const char *prefix, const char *suffix, pt
     return true;
 }
 
+bool pt_model_refuse_numbers(const pt_gguf *file, const pt_tensor *tensor, pt_error *error) {
+    return PT_FAIL(error, "%s is damaged: tensor %s has a value that is not a finite number",
+                   pt_gguf_path(file), tensor->name);
+}
+
 static bool read_vector(reader *from, const char *prefix, const char *suffix, pt_presence presence,
                         size_t count, float **values) {
     const pt_tensor *tensor;
@@ -103,9 +109,13 @@ static bool read_vector(reader *from, const char *prefix, const char *suffix, pt
     if (!tensor)
         return true;
     *values = pt_allocate(pt_round_up(count, PT_CHUNK_ROWS), sizeof **values, from->error);
-    if (*values)
-        pt_type_to_floats(tensor->type, tensor->data, count, *values);
-    return *values != NULL;
+    if (!*values)
+        return false;
+    pt_type_to_floats(tensor->type, tensor->data, count, *values);
+    for (size_t i = 0; i < count; i++)
+        if (!isfinite((*values)[i]))
+            return pt_model_refuse_numbers(from->file, tensor, from->error);
+    return true;
 }
 
 static void set_tensor(pt_linear *linear, const pt_tensor *tensor) {

@@ -47,6 +47,9 @@ typedef struct pt_model {
 bool pt_model_read(pt_model *model, const pt_gguf *file, pt_error *error);
 void pt_model_free(pt_model *model);
 
+// Always false.
+bool pt_model_refuse_numbers(const pt_gguf *file, const pt_tensor *tensor, pt_error *error);
+
 // Every layer's linears in order, then the output.
 static inline size_t pt_model_linear_count(const pt_model *model) {
     return (size_t)model->layer_count * PT_LINEAR_ROLES + 1;

@@ -108,12 +108,17 @@ static bool measure(pt_engine *engine, const pt_trial *trial, const pt_progress 
 }
 
 static bool save_state(pt_engine *engine, pt_state *state, pt_error *error) {
-    return pt_checkpoint_save(native(engine)->session, native(engine)->weights.key, state, error);
+    native_engine *self = native(engine);
+    return load(engine, NULL, error) &&
+           pt_checkpoint_save(self->session, pt_weights_identity(&self->weights, self->file), state,
+                              error);
 }
 
 static bool restore_state(pt_engine *engine, const pt_state *state, pt_error *error) {
-    return pt_checkpoint_restore(native(engine)->session, native(engine)->weights.key, state,
-                                 error);
+    native_engine *self = native(engine);
+    return load(engine, NULL, error) &&
+           pt_checkpoint_restore(self->session, pt_weights_identity(&self->weights, self->file),
+                                 state, error);
 }
 
 static const pt_engine_calls calls = {close_engine, configure,  footprint,    load,

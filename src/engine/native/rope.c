@@ -90,6 +90,9 @@ bool pt_rope_read(pt_rope *rope, const pt_gguf *file, const pt_family_plan *fami
         double stretched = yarn ? yarn_stretched_share(&given, size, pair) : 1;
         frequency *= stretched / given.factor + (1 - stretched);
         rope->frequencies[pair] = (float)(divisors ? frequency / divisors[pair] : frequency);
+        if (!isfinite(rope->frequencies[pair]))
+            return PT_FAIL(error, "%s: RoPE pair %zu has no finite frequency", pt_gguf_path(file),
+                           pair);
     }
     return true;
 }

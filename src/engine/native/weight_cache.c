@@ -1,11 +1,9 @@
 #include "engine/native/weight_cache.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
@@ -23,17 +21,6 @@ bool pt_weight_cache_path(const char *folder, const char *model_path, pt_path *p
     return pt_path_format(path, error, "%s/%016" PRIx64 SUFFIX, folder, hash);
 }
 
-void pt_weight_cache_touch(const char *path) {
-    utimensat(AT_FDCWD, path, NULL, 0);
-}
-
-static bool is_abandoned_draft(const char *name) {
-    if (fnmatch("*" SUFFIX ".[1-9]*.part", name, 0) != 0)
-        return false;
-    long writer = strtol(strstr(name, SUFFIX) + sizeof SUFFIX, NULL, 10);
-    return kill((pid_t)writer, 0) != 0 && errno == ESRCH;
-}
-
 typedef struct survey {
     uint64_t total;
     struct timespec oldest_use;
@@ -49,8 +36,8 @@ static survey survey_folder(DIR *folder) {
     rewinddir(folder);
     for (const struct dirent *entry; (entry = readdir(folder));) {
         struct stat status;
-        if (is_abandoned_draft(entry->d_name))
-            unlinkat(dirfd(folder), entry->d_name, 0);
+        if (fnmatch("*" SUFFIX ".*.part", entry->d_name, 0) == 0)
+            pt_remove_if_abandoned(dirfd(folder), entry->d_name);
         if (fnmatch("*" SUFFIX, entry->d_name, 0) != 0 ||
             fstatat(dirfd(folder), entry->d_name, &status, 0) != 0)
             continue;
@@ -61,6 +48,15 @@ static survey survey_folder(DIR *folder) {
         }
     }
     return result;
+}
+
+void pt_weight_cache_note_use(const char *folder, const char *path) {
+    utimensat(AT_FDCWD, path, NULL, 0);
+    DIR *entries = opendir(folder);
+    if (entries) {
+        survey_folder(entries);
+        closedir(entries);
+    }
 }
 
 static bool evict(DIR *folder, uint64_t size, pt_cache_limits limits) {

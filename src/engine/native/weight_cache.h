@@ -7,8 +7,8 @@
 bool pt_weight_cache_path(const char *folder, const char *model_path, pt_path *path,
                           pt_error *error);
 
-// Marks the file as the last to be evicted.
-void pt_weight_cache_touch(const char *path);
+// Marks the file as the last to be evicted, and removes abandoned drafts.
+void pt_weight_cache_note_use(const char *folder, const char *path);
 
 typedef struct pt_cache_limits {
     uint64_t total;   // Of all packed files, unless the new one alone is larger.

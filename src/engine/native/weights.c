@@ -22,6 +22,8 @@ enum { CHECKED_PIECE = 1 << 20 };
 typedef struct loader {
     pt_weights *weights;
     pt_model *model;
+    const pt_gguf *file;
+    uint64_t key;
     size_t size;
     pt_pool *pool;
     const pt_progress *progress;
@@ -73,17 +75,23 @@ static void release_pages(const uint8_t *data, size_t size) {
         madvise((void *)(data + skipped), (size - skipped) / page * page, MADV_DONTNEED);
 }
 
+typedef struct packing {
+    const pt_linear *linear;
+    _Atomic(const pt_tensor *) *broken;
+} packing;
+
 static void pack_chunk(const void *context, size_t chunk, size_t worker) {
     (void)worker;
-    const pt_linear *linear = context;
-    const pt_matrix *matrix = &linear->matrix;
+    const packing *job = context;
+    const pt_matrix *matrix = &job->linear->matrix;
     float *scales = (float *)matrix->panel_scales;
-    pt_pack_chunk(matrix, linear->tensor->data, chunk,
-                  (uint8_t *)matrix->chunks + chunk * pt_chunk_bytes(matrix),
-                  scales ? scales + chunk * scale_count(matrix) : NULL);
+    const pt_tensor *tensor = job->linear->tensor;
+    if (!pt_pack_chunk(matrix, tensor->data, chunk,
+                       (uint8_t *)matrix->chunks + chunk * pt_chunk_bytes(matrix),
+                       scales ? scales + chunk * scale_count(matrix) : NULL))
+        *job->broken = tensor;
     size_t size = PT_CHUNK_ROWS * pt_type_bytes(matrix->type, matrix->columns);
-    release_pages(linear->tensor->data + chunk * size,
-                  pt_min(size, linear->tensor->size - chunk * size));
+    release_pages(tensor->data + chunk * size, pt_min(size, tensor->size - chunk * size));
 }
 
 static void release_source(const void *context, size_t item, size_t worker) {
@@ -96,16 +104,20 @@ static bool pack_into(const loader *job, uint8_t *data) {
     place_matrices(job->model, data);
     size_t count = pt_model_linear_count(job->model);
     pt_step *steps = pt_allocate(2 * count, sizeof *steps, job->error);
-    if (!steps)
-        return false;
-    for (size_t i = 0; i < count; i++) {
+    packing *parts = pt_allocate(count, sizeof *parts, job->error);
+    _Atomic(const pt_tensor *) broken = NULL;
+    for (size_t i = 0; steps && parts && i < count; i++) {
         const pt_linear *linear = pt_model_linear(job->model, i);
-        steps[2 * i] = (pt_step){pack_chunk, linear, pt_matrix_chunks(&linear->matrix)};
+        parts[i] = (packing){linear, &broken};
+        steps[2 * i] = (pt_step){pack_chunk, &parts[i], pt_matrix_chunks(&linear->matrix)};
         steps[2 * i + 1] = (pt_step){release_source, linear, 1};
     }
     pt_progress_part part = {job->progress, "packing the weights", 0, 1};
-    bool packed = pt_pool_run(job->pool, steps, 2 * count, &part, job->error);
+    bool packed = steps && parts && pt_pool_run(job->pool, steps, 2 * count, &part, job->error);
     free(steps);
+    free(parts);
+    if (packed && broken)
+        return pt_model_refuse_numbers(job->file, broken, job->error);
     return packed;
 }
 
@@ -122,7 +134,7 @@ static void add_piece(const void *context, size_t piece, size_t worker) {
     *job->sum += XXH3_64bits_withSeed(job->data + at, pt_min(CHECKED_PIECE, job->size - at), piece);
 }
 
-// Nearly free at a start, since the first token would have to page all of it in anyway.
+// This also pages the weights in, which the first token would otherwise wait for.
 static bool find_checksum(const loader *job, const uint8_t *data, uint64_t *checksum) {
     _Atomic uint64_t sum = 0;
     summing body = {data + sizeof(header), job->size - sizeof(header), &sum};
@@ -139,12 +151,13 @@ static bool map_cached(const loader *job, const char *path, bool verify) {
         return false;
     const header *found = (const header *)mapping->data;
     uint64_t checksum;
-    if (mapping->size != job->size || found->key != job->weights->key ||
+    if (mapping->size != job->size || found->key != job->key ||
         (verify &&
          !(find_checksum(job, mapping->data, &checksum) && checksum == found->checksum))) {
         pt_unmap_file(mapping);
         return false;
     }
+    job->weights->checksum = found->checksum;
     place_matrices(job->model, mapping->data);
     return true;
 }
@@ -161,7 +174,7 @@ static bool write_cached(const loader *job, const char *path) {
     bool written = false;
     if (data != MAP_FAILED) {
         header *start = (header *)data;
-        start->key = job->weights->key;
+        start->key = job->key;
         written = pack_into(job, data) && find_checksum(job, data, &start->checksum);
         munmap(data, job->size);
     }
@@ -170,12 +183,12 @@ static bool write_cached(const loader *job, const char *path) {
     return written;
 }
 
-static bool load_through_cache(const loader *job, const pt_gguf *file, const char *folder) {
+static bool load_through_cache(const loader *job, const char *folder) {
     pt_path path;
-    if (!pt_weight_cache_path(folder, pt_gguf_path(file), &path, job->error))
+    if (!pt_weight_cache_path(folder, pt_gguf_path(job->file), &path, job->error))
         return false;
     if (map_cached(job, path.text, true)) {
-        pt_weight_cache_touch(path.text);
+        pt_weight_cache_note_use(folder, path.text);
         return true;
     }
     if (job->error->cancelled)
@@ -198,7 +211,7 @@ static bool load_in_memory(const loader *job, bool allowed) {
                        (double)job->size / 1e6);
     pt_pages *pages = &job->weights->in_memory;
     if (pt_pages_allocate(pages, job->size, "the weights", job->error) &&
-        pack_into(job, pages->data))
+        pack_into(job, pages->data) && find_checksum(job, pages->data, &job->weights->checksum))
         return true;
     pt_pages_free(pages);
     return false;
@@ -207,16 +220,30 @@ static bool load_in_memory(const loader *job, bool allowed) {
 bool pt_weights_load(pt_weights *weights, pt_model *model, const pt_gguf *file,
                      pt_weights_room room, pt_pool *pool, const pt_progress *progress,
                      pt_error *error) {
-    *weights = (pt_weights){.key = key_of(file)};
-    loader job = {weights, model, place_matrices(model, NULL), pool, progress, error};
+    *weights = (pt_weights){0};
+    loader job = {weights, model,    file, key_of(file), place_matrices(model, NULL),
+                  pool,    progress, error};
     error->cancelled = false;
     // Reading the model's small tensors has brought in the pages around them.
     const pt_mapping *source = pt_gguf_mapping(file);
     release_pages(source->data, source->size);
-    bool loaded = (room.cache_folder && load_through_cache(&job, file, room.cache_folder)) ||
+    bool loaded = (room.cache_folder && load_through_cache(&job, room.cache_folder)) ||
                   (!error->cancelled && load_in_memory(&job, room.in_memory));
     release_pages(source->data, source->size);
     return loaded;
+}
+
+uint64_t pt_weights_identity(const pt_weights *weights, const pt_gguf *file) {
+    const pt_mapping *whole = pt_gguf_mapping(file);
+    size_t header_size = whole->size;
+    uint64_t hash = weights->checksum;
+    for (size_t i = 0; i < pt_gguf_tensor_count(file); i++) {
+        const pt_tensor *tensor = pt_gguf_tensor_at(file, i);
+        header_size = pt_min(header_size, (size_t)(tensor->data - whole->data));
+        if (tensor->shape[1] == 1)
+            hash = XXH3_64bits_withSeed(tensor->data, tensor->size, hash);
+    }
+    return XXH3_64bits_withSeed(whole->data, header_size, hash);
 }
 
 void pt_weights_free(pt_weights *weights) {

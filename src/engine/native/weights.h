@@ -6,7 +6,7 @@
 #include "engine/native/pool.h"
 
 typedef struct pt_weights {
-    uint64_t key;      // Changes with the model file and with the layout.
+    uint64_t checksum;
     pt_mapping cached; // One of these two holds the data.
     pt_pages in_memory;
 } pt_weights;
@@ -28,3 +28,6 @@ void pt_weights_free(pt_weights *weights);
 static inline bool pt_weights_are_loaded(const pt_weights *weights) {
     return weights->cached.data || weights->in_memory.data;
 }
+
+// A hash of the file's keys, its vectors and the packed matrices, wherever the file is.
+uint64_t pt_weights_identity(const pt_weights *weights, const pt_gguf *file);

@@ -2,7 +2,8 @@
 #include "kernels/arm/shared.h"
 
 enum { DIRECT_TOKENS = 4 };
-enum { PANEL_ROWS = 6, PANEL_VECTORS = 4, PANEL_RUN = 4, ROW_INTERLEAVE = 1, WEIGHTS_AT_ONCE = 1 };
+enum { PANEL_ROWS = 6, PANEL_VECTORS = 4, PANEL_RUN = 4, ROW_INTERLEAVE = 1 };
+enum { GROUP_LOADS = false }; // Cortex-A55 loads one vector at a time.
 
 // The lane must be a literal, even where the compiler does not optimize.
 #define WITH_LANE(lane, action)                                                                    \

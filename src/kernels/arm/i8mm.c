@@ -2,7 +2,8 @@
 // for one token, so the direct kernel stays the one of dotprod.
 #include "kernels/arm/shared.h"
 
-enum { PANEL_ROWS = 6, PANEL_VECTORS = 4, PANEL_RUN = 8, ROW_INTERLEAVE = 2, WEIGHTS_AT_ONCE = 2 };
+enum { PANEL_ROWS = 6, PANEL_VECTORS = 4, PANEL_RUN = 8, ROW_INTERLEAVE = 2 };
+enum { GROUP_LOADS = true }; // Cortex-A510 issues both loads and products in pairs.
 
 PT_INLINE vint multiply_add(vint sums, vbytes weights, vbytes inputs, size_t run) {
     (void)run;

@@ -1,11 +1,11 @@
-// The inner loop of the panel kernel, in the order that an in-order core needs: each load stands
-// alone, well before its use. Volatile loads and instructions keep the compiler from regrouping
+// The inner loop of the panel kernel, in the order that an in-order core needs: each load comes
+// well before its use. Volatile loads and instructions keep the compiler from regrouping
 // them, and cost an out-of-order core nothing.
 //
 // A step takes one vector of activations for each "line" (a token, or a pair of them) and
 // STEP_WEIGHTS vectors of the panel, which add to LINE_SUMS sums in turn.
 //
-// Needs: PANEL_RUN, ROW_INTERLEAVE, WEIGHTS_AT_ONCE, and multiply_add(sums, weights, inputs,
+// Needs: PANEL_RUN, ROW_INTERLEAVE, GROUP_LOADS, and multiply_add(sums, weights, inputs,
 // index).
 #pragma once
 
@@ -14,6 +14,7 @@ enum {
     LINE_SUMS = PANEL_VECTORS * ROW_INTERLEAVE,
     STEP_DEPTH = VECTOR_BYTES / ROW_INTERLEAVE,
     STEP_WEIGHTS = STEP_DEPTH / PANEL_RUN * LINE_SUMS,
+    WEIGHTS_AT_ONCE = GROUP_LOADS ? 2 : 1,
 };
 
 PT_INLINE vbytes load_in_order(const void *data) {
@@ -48,10 +49,12 @@ PT_INLINE void run_step(size_t lines, pipeline *state, const uint8_t *panel,
                 vint *sums = &state->sums[line][i % LINE_SUMS];
                 *sums = multiply_add(*sums, state->weights[i], state->inputs[line], i / LINE_SUMS);
             }
+            if (!is_last && next == STEP_WEIGHTS && !GROUP_LOADS)
+                state->inputs[line] = load_in_order(next_codes + line * line_bytes);
         }
     }
     UNROLL
-    for (size_t line = 0; line < lines && !is_last; line++)
+    for (size_t line = 0; line < lines && !is_last && GROUP_LOADS; line++)
         state->inputs[line] = load_in_order(next_codes + line * line_bytes);
 }
 
