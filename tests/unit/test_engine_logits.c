@@ -35,7 +35,8 @@ static void open_rig(rig *on, const char *path, pt_config config) {
     *on = (rig){.file = pt_gguf_open(path, &error)};
     assert_succeeded(on->file && pt_model_read(&on->model, on->file, &error), &error);
     restart(on, config);
-    assert_succeeded(pt_weights_load(&on->weights, &on->model, on->file, NULL,
+    assert_succeeded(pt_weights_load(&on->weights, &on->model, on->file,
+                                     (pt_weights_room){.in_memory = true},
                                      on->session->prefill_pool, NULL, &error),
                      &error);
 }

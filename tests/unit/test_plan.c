@@ -22,7 +22,7 @@ static void threads_go_to_the_fastest_clusters(void **state) {
     pt_device phone = phone_allowing("0-7");
     assert_team(pt_fastest_team(&phone, 1), 1, "6-7");
     assert_team(pt_fastest_team(&phone, 3), 3, "0-7");
-    assert_team(pt_fastest_team(&phone, 20), 20, "0-7");
+    assert_team(pt_fastest_team(&phone, 20), 8, "0-7");
 }
 
 static void a_second_hardware_thread_is_only_a_candidate(void **state) {
