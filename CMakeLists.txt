@@ -25,7 +25,7 @@ target_link_libraries(palmtune_library PUBLIC PkgConfig::DEPENDENCIES Threads::T
 # Each folder uses only those before it.
 block()
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  foreach(folder base device gguf text kernels engine store tune cli)
+  foreach(folder base device gguf text kernels engine store tune lab cli)
     add_subdirectory(src/${folder})
   endforeach()
 endblock()

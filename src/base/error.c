@@ -6,15 +6,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+void pt_mask_controls(char *text) {
+    for (unsigned char *at = (unsigned char *)text; *at; at++) {
+        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
+            at[0] = at[1] = '?';
+        else if (*at < ' ' || *at == 0x7f)
+            *at = '?';
+    }
+}
+
 __attribute__((format(printf, 3, 0))) static void compose(pt_error *error, const char *cause,
                                                           const char *format, va_list arguments) {
     char line[sizeof error->message];
     int length = vsnprintf(line, sizeof line, format, arguments);
     if (*cause && length >= 0 && (size_t)length < sizeof line)
         snprintf(line + length, sizeof line - (size_t)length, ": %s", cause);
-    for (char *letter = line; *letter; letter++)
-        if ((unsigned char)*letter < ' ' || *letter == '\x7f')
-            *letter = '?';
+    pt_mask_controls(line);
     memcpy(error->message, line, strlen(line) + 1);
 }
 

@@ -12,6 +12,9 @@ typedef struct pt_error {
 
 #define PT_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
+// Turns control characters, those beyond ASCII too, into '?'.
+void pt_mask_controls(char *text);
+
 // Control characters in the message become '?', since names in it often come from a file.
 PT_PRINTF(2) void pt_error_set(pt_error *error, const char *format, ...);
 

@@ -77,6 +77,13 @@ void pt_unmap_file(pt_mapping *mapping) {
     *mapping = (pt_mapping){0};
 }
 
+void pt_release_mapped(const uint8_t *data, size_t size) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t skipped = -(uintptr_t)data % page;
+    if (size >= skipped + page)
+        madvise((void *)(data + skipped), (size - skipped) / page * page, MADV_DONTNEED);
+}
+
 static bool read_stream(FILE *stream, const char *path, size_t limit, char **text, size_t *size,
                         pt_error *error) {
     for (size_t capacity = 4096;; capacity *= 2) {

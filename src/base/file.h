@@ -30,6 +30,9 @@ typedef struct pt_mapping {
 bool pt_map_file(pt_mapping *mapping, const char *path, pt_error *error);
 void pt_unmap_file(pt_mapping *mapping);
 
+// Gives up the whole pages within a part of a mapped file. Reading them again brings them back.
+void pt_release_mapped(const uint8_t *data, size_t size);
+
 // Reads anything readable, pipes and /proc included. The result ends in an extra NUL; free it.
 char *pt_read_file(const char *path, size_t limit, size_t *size, pt_error *error);
 

@@ -8,6 +8,8 @@ add_executable(palmtune
   engine.c
   fit.c
   json.c
+  lab.c
+  lab_output.c
   main.c
   model.c
   options.c

@@ -10,6 +10,7 @@ bool cli_capture(const cli_call *call, pt_error *error);
 bool cli_convert(const cli_call *call, pt_error *error);
 bool cli_device(const cli_call *call, pt_error *error);
 bool cli_fit(const cli_call *call, pt_error *error);
+bool cli_lab(const cli_call *call, pt_error *error);
 bool cli_perplexity(const cli_call *call, pt_error *error);
 bool cli_run(const cli_call *call, pt_error *error);
 bool cli_tokenize(const cli_call *call, pt_error *error);

@@ -14,6 +14,7 @@ static const struct {
     {"fit", cli_fit, "Show whether a model fits in memory, and with what context"},
     {"device", cli_device, "Show this device's cores, features, memory, battery and heat"},
     {"capture", cli_capture, "Copy what 'device' reads into a folder, for a bug report"},
+    {"lab", cli_lab, "List, compare, import and export results"},
     {"convert", cli_convert, "Convert a Hugging Face folder to a GGUF file"},
     {"run", cli_run, "Continue a text, with the tuned settings"},
     {"perplexity", cli_perplexity, "Measure how well a model predicts a text"},

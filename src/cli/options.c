@@ -162,7 +162,7 @@ static void store(parser *state, size_t index, pt_span name, const char *value) 
 
 static void take_positional(parser *state, const char *argument) {
     for (size_t i = 0; i < state->count; i++) {
-        if (!state->options[i].names && !state->given[i]) {
+        if (!state->options[i].names && (!state->given[i] || state->options[i].repeats)) {
             store(state, i, pt_span_of(state->options[i].value_name), argument);
             return;
         }

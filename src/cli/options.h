@@ -25,6 +25,7 @@ struct cli_option {
     double minimum;
     double maximum;
     bool required;
+    bool repeats; // An argument known by its position takes all that follow too.
 };
 
 enum { CLI_MAX_LIST = 16 };

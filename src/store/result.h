@@ -28,8 +28,8 @@
 // "foreground" (true or false where known) and for the conditions.
 json_t *pt_result_create(const char *kind, const pt_device *device, const pt_model_file *model);
 
-// Takes over both: objects such as {"battery_percent": 80, "temperature_c": 31.5}, or NULL. They go
-// on a result, or on an arm that has its own.
+// Takes over both: objects such as {"battery_percent": 80, "battery_celsius": 31.5}, or NULL. They
+// go on a result, or on an arm that has its own.
 void pt_result_set_conditions(json_t *result, json_t *before, json_t *after);
 
 // These return the new part, which its parent owns. Arms that share a name are one contender under
@@ -46,7 +46,7 @@ json_t *pt_result_add_peer_arm(json_t *result, const char *name, const char *eng
 json_t *pt_result_add_test(json_t *arm, const char *name, const char *unit, const double *samples,
                            size_t count);
 
-enum { PT_MAX_RESULT_ARMS = 2000, PT_MAX_RESULT_TESTS = 200, PT_MAX_RESULT_SAMPLES = 100000 };
+enum { PT_MAX_RESULT_ARMS = 2000, PT_MAX_RESULT_TESTS = 200, PT_MAX_RESULT_SAMPLES = 200 };
 
 // Whether it has every member that readers rely on.
 bool pt_result_check(const json_t *result, pt_error *error);

@@ -7,9 +7,11 @@
 
 #include "base/numbers.h"
 
-// Neither the order of members nor digits beyond those that we write make another result.
-static bool find_digest(const json_t *result, char digest[33]) {
-    char *text = json_dumps(result, JSON_COMPACT | JSON_SORT_KEYS | PT_RESULT_PRECISION);
+// Neither the order of members nor 35 for 35.0, as other programs write it, makes another result.
+static bool find_digest(const char *written, char digest[33]) {
+    json_t *result = json_loads(written, JSON_DECODE_INT_AS_REAL, NULL);
+    char *text = json_dumps(result, JSON_COMPACT | JSON_SORT_KEYS);
+    json_decref(result);
     if (!text)
         return false;
     XXH128_hash_t hash = XXH3_128bits(text, strlen(text));
@@ -48,7 +50,7 @@ bool pt_results_add(const pt_database *database, json_t *result, pt_result_entry
         return false;
     char digest[33];
     char *text = json_dumps(result, JSON_COMPACT | PT_RESULT_PRECISION);
-    bool stored = text && find_digest(result, digest)
+    bool stored = text && find_digest(text, digest)
                       ? insert(database, digest, pt_json_text_at(result, "time"), text, error)
                       : PT_FAIL(error, "out of memory storing a result");
     free(text);
@@ -98,4 +100,20 @@ bool pt_results_visit(const pt_database *database, pt_result_visitor *visit, voi
     going = going && (status == SQLITE_DONE || pt_database_fail(database, error));
     sqlite3_finalize(query);
     return going;
+}
+
+static bool add_to_listing(void *listing, int64_t number, json_t *result, pt_error *error) {
+    json_t *entry = json_pack("{s:I}", "number", (json_int_t)number);
+    json_object_update_missing(entry, result);
+    json_object_del(entry, "arms");
+    return json_array_append_new(listing, entry) == 0 ||
+           PT_FAIL(error, "out of memory listing results");
+}
+
+json_t *pt_results_list(const pt_database *database, pt_error *error) {
+    json_t *listing = json_array();
+    if (pt_results_visit(database, add_to_listing, listing, error))
+        return listing;
+    json_decref(listing);
+    return NULL;
 }

@@ -66,22 +66,15 @@ void pt_session_free(pt_session *session) {
     free(session);
 }
 
-// An untied table stays in the model's file, of which Linux maps 64 KB around each row that is
-// read.
-static size_t embedding_bytes(const pt_model *model, size_t tokens) {
-    enum { MAPPED_AT_ONCE = 1 << 16 };
-    bool tied = model->output.tensor == model->embedding;
-    return tied ? 0 : pt_min(model->embedding->size, tokens * MAPPED_AT_ONCE);
-}
-
 pt_footprint pt_session_footprint(const pt_model *model, const pt_config *config) {
     size_t context = pt_config_context(config, model->trained_context);
+    size_t batch = pt_min(config->batch, context);
     pt_kv_cache cache = pt_kv_cache_plan(model, config->kv_type, context);
-    size_t work = pt_workspace_bytes(model, &cache, pt_min(config->batch, context),
+    size_t work = pt_workspace_bytes(model, &cache, batch,
                                      pt_max(config->prefill.threads, config->decode.threads));
     return (pt_footprint){.cache = pt_kv_cache_bytes(&cache),
-                          .rest =
-                              work + context * sizeof(pt_token) + embedding_bytes(model, context)};
+                          .rest = work + context * sizeof(pt_token) +
+                                  pt_model_embedding_bytes(model, batch)};
 }
 
 void pt_session_release(pt_session *session) {
@@ -119,6 +112,7 @@ static bool read_batch(pt_session *session, const pt_reading *reading, pt_tokens
         rows.first += rows.count;
         progress = &afterwards;
     } while (rows.first < batch.count);
+    pt_model_release_embeddings(pass->model);
     memcpy(session->text.items + position, batch.items, batch.count * sizeof *batch.items);
     session->text.count += batch.count;
     return true;

@@ -66,20 +66,12 @@ static size_t place_matrices(pt_model *model, const uint8_t *data) {
     return at;
 }
 
-// Gives up the whole pages within a part of the model's file, so that the weights are never
-// resident twice. Reading them again brings them back.
-static void release_pages(const uint8_t *data, size_t size) {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    size_t skipped = -(uintptr_t)data % page;
-    if (size >= skipped + page)
-        madvise((void *)(data + skipped), (size - skipped) / page * page, MADV_DONTNEED);
-}
-
 typedef struct packing {
     const pt_linear *linear;
     _Atomic(const pt_tensor *) *broken;
 } packing;
 
+// Each part of the file is released once it is packed, so the weights are never resident twice.
 static void pack_chunk(const void *context, size_t chunk, size_t worker) {
     (void)worker;
     const packing *job = context;
@@ -91,13 +83,14 @@ static void pack_chunk(const void *context, size_t chunk, size_t worker) {
                        scales ? scales + chunk * scale_count(matrix) : NULL))
         *job->broken = tensor;
     size_t size = PT_CHUNK_ROWS * pt_type_bytes(matrix->type, matrix->columns);
-    release_pages(tensor->data + chunk * size, pt_min(size, tensor->size - chunk * size));
+    pt_release_mapped(tensor->data + chunk * size, pt_min(size, tensor->size - chunk * size));
 }
 
+// Takes the pages that chunks share.
 static void release_source(const void *context, size_t item, size_t worker) {
     (void)item, (void)worker;
     const pt_tensor *tensor = ((const pt_linear *)context)->tensor;
-    release_pages(tensor->data, tensor->size);
+    pt_release_mapped(tensor->data, tensor->size);
 }
 
 static bool pack_into(const loader *job, uint8_t *data) {
@@ -226,10 +219,10 @@ bool pt_weights_load(pt_weights *weights, pt_model *model, const pt_gguf *file,
     error->cancelled = false;
     // Reading the model's small tensors has brought in the pages around them.
     const pt_mapping *source = pt_gguf_mapping(file);
-    release_pages(source->data, source->size);
+    pt_release_mapped(source->data, source->size);
     bool loaded = (room.cache_folder && load_through_cache(&job, room.cache_folder)) ||
                   (!error->cancelled && load_in_memory(&job, room.in_memory));
-    release_pages(source->data, source->size);
+    pt_release_mapped(source->data, source->size);
     return loaded;
 }
 

@@ -1,0 +1,5 @@
+target_sources(palmtune_library PRIVATE
+  compare.c
+  pockettune.c
+  result_files.c
+)

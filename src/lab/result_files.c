@@ -1,0 +1,102 @@
+#include "lab/result_files.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lab/pockettune.h"
+#include "text/text_file.h"
+
+enum { MAX_FILE_BYTES = 8 << 20 };
+
+static json_t *parse(const char *text, size_t size, pt_error *error) {
+    if (size > MAX_FILE_BYTES) {
+        pt_error_set(error, "it has %zu bytes, and the limit is %d", size, MAX_FILE_BYTES);
+        return NULL;
+    }
+    json_error_t problem;
+    json_t *file = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
+    if (!file)
+        pt_error_set(error, "line %d is not JSON: %s", problem.line, problem.text);
+    return file;
+}
+
+static json_t *convert(json_t *file, pt_error *error) {
+    const char *schema = pt_json_text_at(file, "schema");
+    if (schema && strcmp(schema, PT_POCKETTUNE_SCHEMA) == 0)
+        return pt_pockettune_convert(file, error);
+    if (schema && strcmp(schema, PT_RESULT_SCHEMA) == 0)
+        return json_incref(file);
+    pt_error_set(error,
+                 "its \"schema\" is %.80s, not " PT_RESULT_SCHEMA " or " PT_POCKETTUNE_SCHEMA,
+                 schema ? schema : "missing");
+    return NULL;
+}
+
+bool pt_results_import(const pt_database *database, const char *path, pt_result_entry *entry,
+                       pt_error *error) {
+    size_t size;
+    char *text = pt_read_text_file(path, &size, error);
+    if (!text)
+        return false;
+    json_t *file = parse(text, size, error);
+    json_t *result = file ? convert(file, error) : NULL;
+    bool imported = result && pt_results_add(database, result, entry, error);
+    if (!imported)
+        pt_error_prefix(error, "cannot import %s", path);
+    json_decref(result);
+    json_decref(file);
+    free(text);
+    return imported;
+}
+
+typedef struct name_part {
+    char text[49];
+} name_part;
+
+// Its runs of ASCII letters and digits, joined by `separator`.
+static name_part words_of(const char *text, const char *separator) {
+    name_part part = {""};
+    for (size_t size = 0; *text && size + 1 < sizeof part.text; text++) {
+        if (isalnum((unsigned char)*text))
+            part.text[size++] = *text;
+        else if (*separator && size && isalnum((unsigned char)text[1]))
+            part.text[size++] = *separator;
+    }
+    return part;
+}
+
+typedef struct export {
+    const char *folder;
+    size_t count;
+}
+export;
+
+static bool export_one(void *context, int64_t number, json_t *result, pt_error *error) {
+    export *job = context;
+    const char *device = pt_json_text_at(json_object_get(result, "device"), "name");
+    pt_path path;
+    pt_new_file file;
+    if (!pt_path_format(&path, error, "%s/%s-%s-%" PRId64 ".json", job->folder,
+                        words_of(device, "-").text,
+                        words_of(pt_json_text_at(result, "time"), "").text, number) ||
+        !pt_new_file_open(&file, path.text, error))
+        return false;
+    bool written = (json_dumpf(result, file.stream, JSON_INDENT(1) | PT_RESULT_PRECISION) == 0 ||
+                    PT_FAIL_ERRNO(error, "cannot write %s", path.text)) &&
+                   pt_new_file_write(&file, "\n", 1, error) && pt_new_file_commit(&file, error);
+    pt_new_file_discard(&file);
+    job->count += written;
+    return written;
+}
+
+bool pt_results_export(const pt_database *database, const char *folder, size_t *count,
+                       pt_error *error) {
+    export job = {folder, 0};
+    bool exported = (*folder || PT_FAIL(error, "the folder's name is empty")) &&
+                    pt_make_folders(folder, error) &&
+                    pt_results_visit(database, export_one, &job, error);
+    *count = job.count;
+    return exported;
+}
