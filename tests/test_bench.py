@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from support.places import CHECKOUT
+from support.program import assert_fails
 from support.waiting import wait_until
 
 
@@ -60,6 +61,110 @@ def test_rows_and_their_statistics(palmtune, model):
         assert row["kv_bytes_per_token"] == 30 * 2 * 192 * 2
         assert row["prefill_products"] == 30 * 576 * (2 * 576 + 2 * 192 + 3 * 1536)
         assert not row["stand_in"]
+
+
+def test_latency_start_and_memory(palmtune, model):
+    prefill, decode = bench(palmtune, model, "-p 8 -n 1 -r 3")
+    assert prefill["first_token_ms"] == pytest.approx(
+        statistics.median(prefill["samples_ns"]) / 1e6
+    )
+    assert (prefill["p50_ms"], decode["first_token_ms"]) == (None, None)
+    # With one token a sample, the tokens' times are the samples'.
+    cuts = statistics.quantiles(decode["samples_ns"], n=20, method="inclusive")
+    assert (decode["p50_ms"], decode["p95_ms"]) == pytest.approx(
+        (cuts[9] / 1e6, cuts[18] / 1e6), rel=1e-5
+    )
+    for row in (prefill, decode):
+        cuts = statistics.quantiles(row["samples_ts"], n=20, method="inclusive")
+        assert row["spread"] == pytest.approx((cuts[18] - cuts[0]) / cuts[9], abs=1e-6)
+        assert row["unsafe_to_publish"] == (row["spread"] > 0.25)
+        assert (row["watts"] is None) == (row["power_unavailable"] is not None)
+        assert row["model_size"] < row["peak_memory_bytes"] < 2 * row["model_size"]
+
+    kinds = [decode["cold_start_kind"]]
+    for flags in ("", "--no-warmup"):
+        kinds += [
+            row["cold_start_kind"] for row in bench(palmtune, model, f"-p 0 -n 1 -r 1 {flags}")
+        ]
+    assert kinds == ["packing", "cache", None]
+
+
+def test_several_models_in_one_table(palmtune, model, real_gguf):
+    text = CHECKOUT / "tests/data/english.txt"
+    larger = real_gguf("135M", "Q8_0")
+    flags = ["-m", model, "-m", "shape:smollm2-135m", "-f", text, "--chunks", 1]
+    rows = bench(palmtune, larger, "-p 0 -n 1 -r 2", *flags)
+    assert [row["quantization"] for row in rows] == ["Q8_0", "Q4_0", "Q4_0"]
+    assert rows[0]["peak_memory_bytes"] > rows[0]["model_size"] > rows[1]["peak_memory_bytes"]
+    for row in rows:
+        assert row["cold_start_kind"] != "packing"
+        assert row["cold_start_ms"] == pytest.approx(statistics.mean(row["cold_start_samples_ms"]))
+    alone = palmtune("perplexity", "-m", model, "-f", text, "--chunks", 1, "--json", check=True)
+    assert rows[1]["perplexity"] == pytest.approx(json.loads(alone.stdout)["perplexity"])
+    assert rows[2]["perplexity"] is None
+
+    table = palmtune("bench", *flags, "-p", 2, "-n", 1, "-r", 1, check=True).stdout
+    heading, _, real, stand_in = (line.split("|")[1:-1] for line in table.splitlines()[-4:])
+    column = [cell.strip() for cell in heading].index("perplexity")
+    assert float(real[column]) == pytest.approx(rows[1]["perplexity"], abs=1e-3)
+    assert (stand_in[column].strip(), len(stand_in)) == ("-", len(heading))
+
+
+def test_a_text_that_is_too_short_loses_no_speeds(palmtune, model, tmp_path):
+    (tmp_path / "short.txt").write_text("Hello.")
+    flags = ["-p", 0, "-n", 1, "-r", 1, "-o", "csv", "-f", tmp_path / "short.txt"]
+    result = palmtune("bench", "-m", model, *flags)
+    (row,) = csv.DictReader(io.StringIO(result.stdout))
+    assert (result.returncode, row["test"], row["perplexity"]) == (1, "tg1", "")
+    assert "tokens" in result.stderr
+
+
+def test_a_mistyped_model_fails_before_any_is_measured(palmtune, model):
+    assert_fails(palmtune("bench", "-m", model, "-m", "absent.gguf"), "absent.gguf")
+
+
+def test_sustained(palmtune, model):
+    (row,) = bench(palmtune, model, "-n 2 --sustained 1")
+    windows = row["windows"]
+    ends = [window["seconds"] for window in windows]
+    assert ends == sorted(ends)
+    assert ends[-1] >= 1
+    assert row["recovered"]["seconds"] >= ends[-1] + row["rest_seconds"] >= 2
+    assert row["samples_ts"] == [window["ts"] for window in windows]
+    assert row["sustained_ratio"] == pytest.approx(windows[-1]["ts"] / windows[0]["ts"])
+    assert row["recovered_ratio"] == pytest.approx(row["recovered"]["ts"] / windows[0]["ts"])
+    text = palmtune("bench", "-m", model, "-p", 4, "--sustained", 1, check=True).stdout
+    assert "| pp4 " in text
+    assert text.count("| rested |") == 1
+
+
+@pytest.mark.parametrize(
+    "flags", ["--sustained 9 -p 1 -n 1", "--sustained 9 --against x", "--rest 9"]
+)
+def test_sustained_is_one_test(palmtune, flags):
+    result = palmtune("bench", "-m", "a.gguf", *flags.split())
+    assert result.returncode == 2
+    assert "--sustained" in result.stderr
+
+
+def test_pressure_is_bounded_and_is_not_counted_as_the_models(palmtune, model):
+    (row,) = bench(palmtune, model, "-p 0 -n 1 -r 1 --pressure")
+    assert 0 < row["pressure_bytes"] <= 1 << 30
+    assert 1 <= row["pressure_threads"] <= 4
+    assert row["model_size"] < row["peak_memory_bytes"] < 2 * row["model_size"]
+
+
+def test_each_bench_is_kept_for_the_lab(palmtune, model, fake_peer, tmp_path):
+    (row,) = bench(palmtune, model, "-p 0 -n 2 -r 2", "--against", fake_peer)
+    palmtune("lab", "export", tmp_path / "results", check=True)
+    (file,) = (tmp_path / "results").iterdir()
+    ours, peer = json.loads(file.read_text())["arms"]
+    samples = {test["name"]: test["samples"] for test in ours["tests"]}
+    assert samples["tg2"] == row["samples_ts"]
+    assert samples["tg2 P95"] == [row["p95_ms"]]
+    assert samples["cold start (packing)"] == row["cold_start_samples_ms"]
+    assert peer["tests"][0]["samples"] == [120, 120]
+    assert str(tmp_path) not in file.read_text()
 
 
 def test_odd_file_names_stay_text(palmtune, model, tmp_path):

@@ -286,8 +286,8 @@ def test_battery_and_heat(palmtune, phone):
     assert detect(palmtune, write_tree(phone, SENSORS))["sensors"] == {
         "supply": "battery",
         "battery_percent": 81,
-        "battery_c": 31.5,
-        "cpu_c": 47.5,
+        "battery_celsius": 31.5,
+        "cpu_celsius": 47.5,
         "power_unavailable": None,
     }
     write_tree(phone, within("sys/class/power_supply/usb", {"type": "USB", "online": 1}))

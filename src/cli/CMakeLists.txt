@@ -1,6 +1,7 @@
 add_executable(palmtune
   bench.c
   bench_output.c
+  bench_row.c
   capture.c
   console.c
   convert.c

@@ -1,117 +1,9 @@
 #include "cli/bench_output.h"
 
-#include <math.h>
+#include <stdio.h>
+#include <string.h>
 
-static void set_count(json_t *object, const char *key, uint64_t count) {
-    json_object_set_new(object, key, json_integer((json_int_t)count));
-}
-
-static void set_text(json_t *object, const char *key, const char *text) {
-    json_object_set_new(object, key, cli_json_text(text));
-}
-
-// Null when there is nothing to sum up.
-static void set_summary(json_t *object, const char *key, double (*summary)(const pt_samples *),
-                        const pt_samples *samples) {
-    json_object_set_new(object, key, samples->count ? json_real(summary(samples)) : json_null());
-}
-
-static void add_rates(json_t *object, const pt_samples *rates) {
-    set_summary(object, "avg_ts", pt_samples_mean, rates);
-    set_summary(object, "stddev_ts", pt_samples_deviation, rates);
-    set_summary(object, "median_ts", pt_samples_median, rates);
-    json_object_set_new(object, "samples_ts", cli_json_reals(rates->values, rates->count));
-}
-
-static void add_times(json_t *row, const pt_samples *rates, size_t tokens) {
-    pt_samples times = {0};
-    json_t *list = json_array();
-    for (size_t i = 0; i < rates->count; i++) {
-        pt_samples_add(&times, 1e9 * (double)tokens / rates->values[i]);
-        json_array_append_new(list, json_integer(llround(times.values[i])));
-    }
-    set_count(row, "avg_ns", (uint64_t)llround(pt_samples_mean(&times)));
-    set_count(row, "stddev_ns", (uint64_t)llround(pt_samples_deviation(&times)));
-    json_object_set_new(row, "samples_ns", list);
-}
-
-static json_t *describe_peer(const pt_peer *peer, const pt_peer_outcome *outcome,
-                             const pt_samples *ours) {
-    json_t *object = json_object();
-    const pt_peer_settings *settings = &outcome->settings;
-    set_text(object, "program", peer->program);
-    set_text(object, "build_commit", outcome->last.build);
-    json_object_set_new(object, "flash_attn", json_boolean(settings->flash_attention));
-    json_object_set_new(object, "repack",
-                        peer->repack_flag ? json_boolean(settings->repack) : json_null());
-    set_text(object, "type_k", pt_kv_type_name(settings->keys));
-    set_text(object, "type_v", pt_kv_type_name(settings->values));
-    add_rates(object, &outcome->rates);
-    pt_samples ratios = pt_samples_ratios(ours, &outcome->rates);
-    set_summary(object, "median_ratio", pt_samples_median, &ratios);
-    json_object_set_new(object, "ratios", cli_json_reals(ratios.values, ratios.count));
-    json_object_set_new(object, "error",
-                        ratios.count ? json_null() : cli_json_text(outcome->failure.message));
-    return object;
-}
-
-static void add_model(json_t *row, const pt_model_file *model, const pt_engine_info *info) {
-    set_text(row, "model_filename", model->name);
-    set_text(row, "model_type", info->architecture);
-    json_object_set_new(row, "stand_in", json_boolean(model->stand_in));
-    set_count(row, "model_size", info->weight_bytes);
-    set_count(row, "model_n_params", info->parameters);
-    set_count(row, "decode_bytes", info->decode_bytes);
-    set_count(row, "kv_bytes_per_token", info->kv_bytes_per_token);
-    set_count(row, "prefill_products", info->prefill_products);
-}
-
-static void add_settings(json_t *row, const pt_setup *setup, const pt_bench *bench) {
-    const pt_config *config = &setup->config;
-    const pt_team *team = bench->test.trial.prefill ? &config->prefill : &config->decode;
-    set_text(row, "kernels", pt_tier_name(config->tier));
-    json_object_set_new(row, "tuned", json_boolean(setup->tuned));
-    set_count(row, "n_batch", config->batch);
-    set_count(row, "n_threads", team->threads);
-    set_text(row, "cpus", pt_cpu_set_format(&team->cpus).text);
-    json_object_set_new(row, "cores_refused",
-                        json_boolean(pt_engine_describe(bench->engine)->cores_refused));
-    set_text(row, "type_k", pt_kv_type_name(config->kv_type));
-    set_text(row, "type_v", pt_kv_type_name(config->kv_type));
-    set_count(row, "n_gpu_layers", 0);
-    json_object_set_new(row, "flash_attn", json_true());
-}
-
-json_t *cli_bench_row(const pt_setup *setup, const pt_bench *bench, const pt_bench_result *result) {
-    const pt_trial *trial = &bench->test.trial;
-    const pt_topology *topology = &setup->device.topology;
-    json_t *row = json_object();
-    set_text(row, "version", PT_VERSION);
-    set_text(row, "cpu_info", topology->clusters[topology->cluster_count - 1].core_type);
-    add_model(row, &setup->model, pt_engine_describe(bench->engine));
-    add_settings(row, setup, bench);
-    set_text(row, "test", pt_bench_test_name(trial).text);
-    set_count(row, "n_prompt", trial->prefill);
-    set_count(row, "n_gen", trial->decode);
-    set_count(row, "n_depth", trial->depth);
-    json_object_set_new(row, "all_logits", json_boolean(trial->all_logits));
-    add_times(row, &result->rates, trial->prefill + trial->decode);
-    add_rates(row, &result->rates);
-    json_t *peers = json_array();
-    for (size_t i = 0; i < bench->peer_count; i++)
-        json_array_append_new(peers,
-                              describe_peer(&bench->peers[i], &result->peers[i], &result->rates));
-    json_object_set_new(row, "against", peers);
-    return row;
-}
-
-static const char *text_of(const json_t *object, const char *key) {
-    return json_string_value(json_object_get(object, key));
-}
-
-static double number_of(const json_t *object, const char *key) {
-    return json_number_value(json_object_get(object, key));
-}
+#include "tune/samples.h"
 
 static const char *state_of(const json_t *object, const char *key) {
     return json_is_true(json_object_get(object, key)) ? "on" : "off";
@@ -123,17 +15,17 @@ static void print_in_cell(const char *text) {
 }
 
 static void print_markdown_speeds(const json_t *row, const json_t *side) {
-    printf("| %-15s | %7.0f | %9.2f ± %-7.2f | %10.2f |", text_of(row, "test"),
-           number_of(row, "n_threads"), number_of(side, "avg_ts"), number_of(side, "stddev_ts"),
-           number_of(side, "median_ts"));
+    printf("| %-15s | %7.0f | %9.2f ± %-7.2f | %10.2f |", pt_json_text_at(row, "test"),
+           pt_json_number_at(row, "n_threads"), pt_json_number_at(side, "avg_ts"),
+           pt_json_number_at(side, "stddev_ts"), pt_json_number_at(side, "median_ts"));
 }
 
 static void print_markdown_peer(const json_t *row, const json_t *peer) {
     print_markdown_speeds(row, peer);
-    printf(" %10.2fx | ", number_of(peer, "median_ratio"));
-    print_in_cell(text_of(peer, "program"));
+    printf(" %10.2fx | ", pt_json_number_at(peer, "median_ratio"));
+    print_in_cell(pt_json_text_at(peer, "program"));
     printf(": flash attention %s, %s keys, %s values", state_of(peer, "flash_attn"),
-           text_of(peer, "type_k"), text_of(peer, "type_v"));
+           pt_json_text_at(peer, "type_k"), pt_json_text_at(peer, "type_v"));
     if (!json_is_null(json_object_get(peer, "repack")))
         printf(", repacking %s", state_of(peer, "repack"));
     puts(" |");
@@ -143,21 +35,151 @@ void cli_bench_print_markdown(json_t *row, bool first) {
     const json_t *peers = json_object_get(row, "against");
     bool compared = json_array_size(peers) > 0;
     if (first) {
-        print_in_cell(text_of(row, "model_filename"));
+        print_in_cell(pt_json_text_at(row, "model_filename"));
         printf("%s: %s, %.2f billion parameters, %.0f MB\n\n",
                json_is_true(json_object_get(row, "stand_in")) ? " (stand-in)" : "",
-               text_of(row, "model_type"), number_of(row, "model_n_params") / 1e9,
-               number_of(row, "model_size") / 1e6);
+               pt_json_text_at(row, "model_type"), pt_json_number_at(row, "model_n_params") / 1e9,
+               pt_json_number_at(row, "model_size") / 1e6);
         printf("| test            | threads |                 t/s | median t/s |%s engine |\n"
                "| --------------- | ------: | ------------------: | ---------: |%s ------ |\n",
                compared ? " ours / peer |" : "", compared ? " ----------: |" : "");
     }
     print_markdown_speeds(row, row);
     printf("%s palmtune: %s kernels, %s cache |\n", compared ? "             |" : "",
-           text_of(row, "kernels"), text_of(row, "type_k"));
+           pt_json_text_at(row, "kernels"), pt_json_text_at(row, "type_k"));
     for (size_t i = 0; i < json_array_size(peers); i++)
-        if (!text_of(json_array_get(peers, i), "error"))
+        if (!pt_json_text_at(json_array_get(peers, i), "error"))
             print_markdown_peer(row, json_array_get(peers, i));
+}
+
+static const json_t *last_of(const json_t *list) {
+    return json_array_get(list, json_array_size(list) - 1);
+}
+
+// A cell of a table, with a dash for null.
+static void print_number(const json_t *object, const char *key, double scale, int width,
+                         int decimals) {
+    if (json_is_number(json_object_get(object, key)))
+        printf(" %*.*f |", width, decimals, scale * pt_json_number_at(object, key));
+    else
+        printf(" %*s |", width, "-");
+}
+
+#define STRETCH_HEADING "  P50 ms |  P95 ms | watts | tokens/J |"
+#define STRETCH_RULE " ------: | ------: | ----: | -------: |"
+
+static void print_stretch(const json_t *stretch) {
+    print_number(stretch, "p50_ms", 1, 7, 2);
+    print_number(stretch, "p95_ms", 1, 7, 2);
+    print_number(stretch, "watts", 1, 5, 2);
+    print_number(stretch, "tokens_per_joule", 1, 8, 2);
+    putchar('\n');
+}
+
+static void print_window(const json_t *window, double first_rate, const char *phase) {
+    printf("| %-6s |", phase);
+    print_number(window, "seconds", 1, 7, 1);
+    print_number(window, "ts", 1, 8, 2);
+    print_number(window, "ts", 100 / first_rate, 10, 0);
+    print_number(json_object_get(window, "after"), "cpu_celsius", 1, 6, 1);
+    print_number(json_object_get(window, "after"), "battery_celsius", 1, 10, 1);
+    print_stretch(window);
+}
+
+static void print_curve(const json_t *row) {
+    const json_t *windows = json_object_get(row, "windows");
+    if (!windows)
+        return;
+    puts("\n| phase  | seconds |      t/s | % of first | CPU °C | battery °C |" STRETCH_HEADING "\n"
+         "| ------ | ------: | -------: | ---------: | -----: | ---------: |" STRETCH_RULE);
+    double first_rate = pt_json_number_at(json_array_get(windows, 0), "ts");
+    for (size_t i = 0; i < json_array_size(windows); i++)
+        print_window(json_array_get(windows, i), first_rate, "busy");
+    print_window(json_object_get(row, "recovered"), first_rate, "rested");
+    printf("\nIt ended at %.0f%% of its first speed, and had %.0f%% after a rest of %.0f s.\n",
+           100 * pt_json_number_at(row, "sustained_ratio"),
+           100 * pt_json_number_at(row, "recovered_ratio"), pt_json_number_at(row, "rest_seconds"));
+}
+
+static void print_warning(const char *figure, double spread) {
+    if (spread > PT_MAX_SPREAD)
+        printf("- Unsafe to publish: %s has a spread of %.0f%%, over the limit of %.0f%%.\n",
+               figure, 100 * spread, 100 * PT_MAX_SPREAD);
+}
+
+static void print_costs(const json_t *row) {
+    const char *kind = pt_json_text_at(row, "cold_start_kind");
+    if (kind)
+        printf("- Cold start: %.0f ms, %s.\n", pt_json_number_at(row, "cold_start_ms"),
+               strcmp(kind, "storage") == 0   ? "reading the weights from storage"
+               : strcmp(kind, "packing") == 0 ? "with packing the weights"
+                                              : "with the files as the system had them cached");
+    print_warning("the cold start", pt_json_number_at(row, "cold_start_spread"));
+    if (pt_json_number_at(row, "peak_memory_bytes") > 0)
+        printf("- Peak memory: %.0f MB.\n", pt_json_number_at(row, "peak_memory_bytes") / 1e6);
+    if (pt_json_number_at(row, "pressure_bytes") > 0)
+        printf("- Pressure: a load kept rewriting %.0f MB on %.0f of the cores.\n",
+               pt_json_number_at(row, "pressure_bytes") / 1e6,
+               pt_json_number_at(row, "pressure_threads"));
+}
+
+void cli_bench_print_details(const json_t *rows) {
+    puts("\n| test            | spread % | first token ms |" STRETCH_HEADING "\n"
+         "| --------------- | -------: | -------------: |" STRETCH_RULE);
+    const char *no_power = NULL;
+    size_t i;
+    json_t *row;
+    json_array_foreach(rows, i, row) {
+        printf("| %-15s |", pt_json_text_at(row, "test"));
+        print_number(row, "spread", 100, 8, 1);
+        print_number(row, "first_token_ms", 1, 14, 1);
+        print_stretch(row);
+        no_power = no_power ? no_power : pt_json_text_at(row, "power_unavailable");
+    }
+    putchar('\n');
+    json_array_foreach(rows, i, row) {
+        print_warning(pt_json_text_at(row, "test"), pt_json_number_at(row, "spread"));
+    }
+    if (no_power)
+        printf("- Energy is unavailable: %s.\n", no_power);
+    print_costs(last_of(rows));
+    print_curve(last_of(rows));
+}
+
+static void print_compared(const json_t *rows) {
+    const json_t *last = last_of(rows);
+    const char *quantization = pt_json_text_at(last, "quantization");
+    const char *kind = pt_json_text_at(last, "cold_start_kind");
+    printf("| %-7s |", quantization ? quantization : "-");
+    print_number(last, "model_size", 1e-6, 7, 0);
+    print_number(last, "peak_memory_bytes", 1e-6, 7, 0);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        printf(" %*.2f%s|", (int)strlen(pt_json_text_at(row, "test")) + 4,
+               pt_json_number_at(row, "median_ts"),
+               json_is_true(json_object_get(row, "unsafe_to_publish")) ? "!" : " ");
+    }
+    print_number(last, "cold_start_ms", 1, 13, 0);
+    printf(" %-7s |", kind ? kind : "-");
+    print_number(last, "perplexity", 1, 10, 3);
+    putchar(' ');
+    print_in_cell(pt_json_text_at(last, "model_filename"));
+    puts(json_is_true(json_object_get(last, "stand_in")) ? " (stand-in) |" : " |");
+}
+
+void cli_bench_print_comparison(const json_t *models) {
+    const json_t *tests = json_array_get(models, 0);
+    fputs("\n| type    | size MB | peak MB |", stdout);
+    for (size_t i = 0; i < json_array_size(tests); i++)
+        printf(" %s t/s |", pt_json_text_at(json_array_get(tests, i), "test"));
+    fputs(" cold start ms | from    | perplexity | model |\n| ------- | ------: | ------: |",
+          stdout);
+    for (size_t i = 0; i < json_array_size(tests); i++)
+        printf(" %.*s---: |", (int)strlen(pt_json_text_at(json_array_get(tests, i), "test")),
+               "--------------------------------");
+    puts(" ------------: | ------- | ---------: | ----- |");
+    for (size_t i = 0; i < json_array_size(models); i++)
+        print_compared(json_array_get(models, i));
 }
 
 static void print_csv_value(const json_t *value) {
@@ -173,13 +195,13 @@ static void print_csv_value(const json_t *value) {
     }
 }
 
-// Every field but the lists. `peer` is 0 for the row's own, which come first.
+// Every field but lists and objects. `peer` is 0 for the row's own, which come first.
 static void print_csv_fields(json_t *object, size_t peer, bool heading) {
     const char *separator = peer ? "," : "";
     const char *key;
     json_t *value;
     json_object_foreach(object, key, value) {
-        if (json_is_array(value))
+        if (json_is_array(value) || json_is_object(value))
             continue;
         fputs(separator, stdout);
         separator = ",";

@@ -9,8 +9,6 @@
 #include "text/text_file.h"
 #include "tune/perplexity.h"
 
-enum { DEFAULT_CHUNK_TOKENS = 512 };
-
 typedef struct request {
     const char *model;
     const char *file;
@@ -79,7 +77,7 @@ static void print_table(const pt_perplexity_task *task, const pt_perplexity *res
 static bool measure(request *wanted, const pt_span *text, const pt_base_logits *base,
                     pt_error *error) {
     if (wanted->overrides.context == 0)
-        wanted->overrides.context = base ? base->chunk_tokens : DEFAULT_CHUNK_TOKENS;
+        wanted->overrides.context = base ? base->chunk_tokens : PT_DEFAULT_CHUNK_TOKENS;
     pt_perplexity_task task = {wanted->overrides.context, wanted->max_chunks, text, base};
     pt_setup setup;
     pt_engine *engine = cli_open_engine(&setup, wanted->model, &wanted->overrides, error);

@@ -63,8 +63,8 @@ double pt_sensors_celsius(const pt_sensors *sensors) {
 
 json_t *pt_sensors_json(const pt_sensors *sensors) {
     return json_pack("{ss so so so}", "supply", pt_supply_name(sensors->supply), "battery_percent",
-                     pt_json_real(sensors->battery_percent), "battery_c",
-                     pt_json_real(sensors->battery_celsius), "cpu_c",
+                     pt_json_real(sensors->battery_percent), "battery_celsius",
+                     pt_json_real(sensors->battery_celsius), "cpu_celsius",
                      pt_json_real(sensors->cpu_celsius));
 }
 

@@ -26,7 +26,8 @@ pt_sensors pt_sensors_read(const char *root);
 // The processor's temperature, or else the battery's, or else NAN.
 double pt_sensors_celsius(const pt_sensors *sensors);
 
-// An object of "supply", "battery_percent", "battery_c" and "cpu_c", as results record them.
+// An object of "supply", "battery_percent", "battery_celsius" and "cpu_celsius", as results record
+// them.
 json_t *pt_sensors_json(const pt_sensors *sensors);
 
 // What the whole device draws from its battery, screen included.

@@ -22,6 +22,7 @@ typedef struct pt_engine_info {
     uint64_t kv_bytes_per_token; // With an f16 cache.
     uint64_t prefill_products;   // Multiply-adds in the layers' matrices, for one token.
     bool cores_refused;          // The system did not grant a core set that the config asks for.
+    bool packed_now;             // The weights were not found packed when they were last loaded.
 } pt_engine_info;
 
 typedef struct pt_native_source {

@@ -1,7 +1,9 @@
 target_sources(palmtune_library PRIVATE
   base_logits.c
   bench.c
+  bench_model.c
   ceilings.c
+  cold_start.c
   divergence.c
   engine_probe.c
   fit.c
@@ -9,6 +11,7 @@ target_sources(palmtune_library PRIVATE
   peer.c
   perplexity.c
   plan.c
+  pressure.c
   samples.c
   search.c
   setup.c

@@ -6,6 +6,8 @@
 #include "engine/engine.h"
 #include "tune/base_logits.h"
 
+enum { PT_DEFAULT_CHUNK_TOKENS = 512 };
+
 typedef struct pt_perplexity_task {
     size_t chunk_tokens; // With a base, the base's.
     size_t max_chunks;

@@ -17,14 +17,16 @@ static int compare(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+double pt_quantile(double *values, size_t count, double share) {
+    qsort(values, count, sizeof *values, compare);
+    double place = share * (double)(count - 1);
+    double below = values[(size_t)floor(place)];
+    return below + (values[(size_t)ceil(place)] - below) * (place - floor(place));
+}
+
 double pt_samples_quantile(const pt_samples *samples, double share) {
-    if (samples->count == 0)
-        return 0;
-    pt_samples sorted = *samples;
-    qsort(sorted.values, sorted.count, sizeof *sorted.values, compare);
-    double place = share * (double)(sorted.count - 1);
-    double below = sorted.values[(size_t)floor(place)];
-    return below + (sorted.values[(size_t)ceil(place)] - below) * (place - floor(place));
+    pt_samples copy = *samples;
+    return copy.count ? pt_quantile(copy.values, copy.count, share) : 0;
 }
 
 double pt_samples_median(const pt_samples *samples) {

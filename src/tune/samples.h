@@ -14,6 +14,9 @@ typedef struct pt_samples {
 
 void pt_samples_add(pt_samples *samples, double value);
 
+// Of any number of values but none, which it sorts.
+double pt_quantile(double *values, size_t count, double share);
+
 // Each is 0 when there are too few samples.
 double pt_samples_median(const pt_samples *samples);
 double pt_samples_mean(const pt_samples *samples);

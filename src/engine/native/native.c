@@ -67,8 +67,10 @@ static bool load(pt_engine *engine, const pt_progress *progress, pt_error *error
     pt_footprint needed = footprint(engine, &self->session->config);
     pt_weights_room room = {self->cache_folder.text[0] ? self->cache_folder.text : NULL,
                             pt_fit_judge(needed, self->read_memory(NULL)) == PT_FITS};
-    return pt_weights_load(&self->weights, &self->model, self->file, room,
-                           self->session->prefill_pool, progress, error);
+    bool loaded = pt_weights_load(&self->weights, &self->model, self->file, room,
+                                  self->session->prefill_pool, progress, error);
+    engine->info.packed_now = self->weights.packed_now;
+    return loaded;
 }
 
 static pt_released relieve(pt_engine *engine, pt_memory memory) {

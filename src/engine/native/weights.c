@@ -94,6 +94,7 @@ static void release_source(const void *context, size_t item, size_t worker) {
 }
 
 static bool pack_into(const loader *job, uint8_t *data) {
+    job->weights->packed_now = true;
     place_matrices(job->model, data);
     size_t count = pt_model_linear_count(job->model);
     pt_step *steps = pt_allocate(2 * count, sizeof *steps, job->error);

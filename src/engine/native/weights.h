@@ -9,6 +9,7 @@ typedef struct pt_weights {
     uint64_t checksum;
     pt_mapping cached; // One of these two holds the data.
     pt_pages in_memory;
+    bool packed_now;
 } pt_weights;
 
 // The size of the packed matrices. Call it before they are loaded.
