@@ -128,10 +128,10 @@ static void print_row(const json_t *row, const json_t *previous) {
 
 static void print_flag(const json_t *flag) {
     bool differs = strcmp(pt_json_text_at(flag, "state"), "differs") == 0;
-    cli_lab_line("%s: %s is %s for %s, and %s for the baseline",
+    cli_lab_line("%s: %s is %s for the baseline, and %s for %s",
                  differs ? "Not like for like" : "May not be like for like",
-                 pt_json_text_at(flag, "aspect"), value_at(flag, "value").text,
-                 pt_json_text_at(flag, "contender"), value_at(flag, "baseline_value").text);
+                 pt_json_text_at(flag, "aspect"), value_at(flag, "baseline_value").text,
+                 value_at(flag, "value").text, value_at(flag, "contenders").text);
 }
 
 void cli_lab_print_comparison(const json_t *comparison) {

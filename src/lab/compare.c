@@ -1,6 +1,7 @@
 #include "lab/compare.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -81,7 +82,7 @@ static bool enter(json_t *best, const pt_comparand *from, pt_error *error) {
                               from->arm ? " called " : "", from->arm ? from->arm : "");
 }
 
-// `flags` holds one for each contender and aspect.
+// `flags` holds one for each aspect and pair of values, with the set of contenders that have them.
 static void flag_differences(json_t *flags, const json_t *row, const json_t *baseline) {
     static const char *const aspects[] = {"model", "quantization", "offload", "foreground"};
     for (size_t i = 0; i < PT_COUNT(aspects); i++) {
@@ -90,13 +91,30 @@ static void flag_differences(json_t *flags, const json_t *row, const json_t *bas
         bool unknown = json_is_null(value) || json_is_null(base);
         if (!unknown && json_equal(value, base))
             continue;
-        const char *contender = pt_json_text_at(row, "contender");
-        json_object_update_new(group_in(flags, json_sprintf("%s of %s", aspects[i], contender)),
-                               json_pack("{s:s, s:s, s:s, s:O, s:O}", "contender", contender,
-                                         "aspect", aspects[i], "state",
-                                         unknown ? "unknown" : "differs", "value", value,
-                                         "baseline_value", base));
+        json_t *facts = json_pack("{s:s, s:s, s:O, s:O, s:{}}", "aspect", aspects[i], "state",
+                                  unknown ? "unknown" : "differs", "value", value, "baseline_value",
+                                  base, "contenders");
+        char *key = json_dumps(facts, 0);
+        json_t *flag = group_in(flags, json_string(key));
+        free(key);
+        json_object_update_missing_new(flag, facts);
+        json_object_set_new(json_object_get(flag, "contenders"), pt_json_text_at(row, "contender"),
+                            json_true());
     }
+}
+
+static json_t *list_flags(json_t *flags) {
+    json_t *list = json_array();
+    for (void *at = json_object_iter(flags); at; at = json_object_iter_next(flags, at)) {
+        json_t *flag = json_object_iter_value(at);
+        json_t *set = json_object_get(flag, "contenders");
+        json_t *names = json_array();
+        for (void *name = json_object_iter(set); name; name = json_object_iter_next(set, name))
+            json_array_append_new(names, json_string(json_object_iter_key(name)));
+        json_object_set_new(flag, "contenders", names);
+        json_array_append(list, flag);
+    }
+    return list;
 }
 
 static json_t *first_member(json_t *object) {
@@ -113,26 +131,24 @@ static json_t *rank(json_t *best) {
     const char *baseline_name = pt_json_text_at(first_member(first_member(best)), "contender");
     json_t *rows = json_array();
     json_t *flags = json_object();
-    const char *key;
+    const char *test;
     json_t *rivals;
-    json_t *item;
-    json_object_foreach(best, key, rivals) {
+    json_object_foreach(best, test, rivals) {
         const json_t *baseline = json_object_get(rivals, baseline_name);
-        json_object_foreach(rivals, key, item) {
-            set_gain(item, "mean_ratio", baseline, "mean");
-            set_gain(item, "median_ratio", baseline, "median");
-            if (baseline && item != baseline)
-                flag_differences(flags, item, baseline);
-            json_array_append(rows, item);
+        const char *contender;
+        json_t *row;
+        json_object_foreach(rivals, contender, row) {
+            set_gain(row, "mean_ratio", baseline, "mean");
+            set_gain(row, "median_ratio", baseline, "median");
+            if (baseline && row != baseline)
+                flag_differences(flags, row, baseline);
+            json_array_append(rows, row);
         }
     }
-    json_t *flag_list = json_array();
-    json_object_foreach(flags, key, item) {
-        json_array_append(flag_list, item);
-    }
+    json_t *comparison = json_pack("{s:s, s:o, s:o}", "baseline", baseline_name, "rows", rows,
+                                   "flags", list_flags(flags));
     json_decref(flags);
-    return json_pack("{s:s, s:o, s:o}", "baseline", baseline_name, "rows", rows, "flags",
-                     flag_list);
+    return comparison;
 }
 
 json_t *pt_compare(const pt_comparand *comparands, size_t count, pt_error *error) {

@@ -95,6 +95,14 @@ static bool has(const json_t *object, const char *key, unsigned types, pt_error 
     return PT_FAIL(error, "\"%s\" must be %s%s", key, wanted, types & OR_NULL ? " or null" : "");
 }
 
+static bool part_has(const json_t *object, const char *part, const char *key, unsigned types,
+                     pt_error *error) {
+    if (has(json_object_get(object, part), key, types, error))
+        return true;
+    pt_error_prefix(error, "%s", part);
+    return false;
+}
+
 static bool has_list(const json_t *object, const char *key, size_t least, size_t most,
                      bool (*check_item)(const json_t *item, pt_error *error), pt_error *error) {
     const json_t *list = json_object_get(object, key);
@@ -147,13 +155,11 @@ bool pt_result_check(const json_t *result, pt_error *error) {
     const char *schema = pt_json_text_at(result, "schema");
     if (strcmp(schema, PT_RESULT_SCHEMA) != 0)
         return PT_FAIL(error, "the schema is '%.80s', not " PT_RESULT_SCHEMA, schema);
-    const json_t *model = json_object_get(result, "model");
     return has(result, "kind", TEXT, error) && has(result, "program", TEXT, error) &&
            has(result, "time", TEXT, error) && check_time(pt_json_text_at(result, "time"), error) &&
-           has(result, "device", OBJECT, error) &&
-           has(json_object_get(result, "device"), "name", TEXT, error) &&
-           has(result, "model", OBJECT, error) && has(model, "file", TEXT, error) &&
-           has(model, "quantization", TEXT | OR_NULL, error) &&
+           part_has(result, "device", "name", TEXT, error) &&
+           part_has(result, "model", "file", TEXT, error) &&
+           part_has(result, "model", "quantization", TEXT | OR_NULL, error) &&
            has(result, "foreground", BOOLEAN | OR_NULL, error) && check_conditions(result, error) &&
            has_list(result, "arms", 1, PT_MAX_RESULT_ARMS, check_arm, error);
 }

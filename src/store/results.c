@@ -7,17 +7,28 @@
 
 #include "base/numbers.h"
 
-// Neither the order of members nor 35 for 35.0, as other programs write it, makes another result.
-static bool find_digest(const char *written, char digest[33]) {
-    json_t *result = json_loads(written, JSON_DECODE_INT_AS_REAL, NULL);
-    char *text = json_dumps(result, JSON_COMPACT | JSON_SORT_KEYS);
-    json_decref(result);
+static bool add_hash(const json_t *part, uint64_t *sum) {
+    char *text = json_dumps(part, JSON_COMPACT | JSON_SORT_KEYS);
     if (!text)
         return false;
-    XXH128_hash_t hash = XXH3_128bits(text, strlen(text));
-    snprintf(digest, 33, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+    *sum += XXH3_64bits(text, strlen(text));
     free(text);
     return true;
+}
+
+// It is the same result after another program has sorted it, or written 35 for 35.0.
+static bool find_digest(const char *written, char *digest, size_t size) {
+    json_t *result = json_loads(written, JSON_DECODE_INT_AS_REAL, NULL);
+    const json_t *arms = json_object_get(result, "arms");
+    uint64_t sum = 0;
+    bool found = true;
+    for (size_t i = 0; found && i < json_array_size(arms); i++)
+        found = add_hash(json_array_get(arms, i), &sum);
+    json_object_del(result, "arms");
+    found = found && add_hash(result, &sum);
+    json_decref(result);
+    snprintf(digest, size, "%016" PRIx64, sum);
+    return found;
 }
 
 static bool insert(const pt_database *database, const char *digest, const char *time,
@@ -48,9 +59,9 @@ bool pt_results_add(const pt_database *database, json_t *result, pt_result_entry
     pt_result_drop_folders(result);
     if (!pt_result_check(result, error))
         return false;
-    char digest[33];
+    char digest[17];
     char *text = json_dumps(result, JSON_COMPACT | PT_RESULT_PRECISION);
-    bool stored = text && find_digest(text, digest)
+    bool stored = text && find_digest(text, digest, sizeof digest)
                       ? insert(database, digest, pt_json_text_at(result, "time"), text, error)
                       : PT_FAIL(error, "out of memory storing a result");
     free(text);

@@ -267,12 +267,6 @@ void pt_model_embed(const pt_model *model, size_t token, float *values) {
                           model->width, values);
 }
 
-size_t pt_model_embedding_bytes(const pt_model *model, size_t tokens) {
-    enum { MAPPED_AT_ONCE = 1 << 16 }; // By Linux, around the row that is read.
-    const pt_tensor *table = model->embedding;
-    return model->output.tensor == table ? 0 : pt_min(table->size, tokens * MAPPED_AT_ONCE);
-}
-
 void pt_model_release_embeddings(const pt_model *model) {
     if (model->output.tensor != model->embedding)
         pt_release_mapped(model->embedding->data, model->embedding->size);

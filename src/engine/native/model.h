@@ -59,7 +59,5 @@ pt_linear *pt_model_linear(pt_model *model, size_t index);
 
 void pt_model_embed(const pt_model *model, size_t token, float *values);
 
-// A table that is not tied is read from the model's file. These give the memory that embedding
-// `tokens` takes, and give it back.
-size_t pt_model_embedding_bytes(const pt_model *model, size_t tokens);
+// A table that is not tied is read from the model's file, and would slowly become resident.
 void pt_model_release_embeddings(const pt_model *model);

@@ -68,13 +68,11 @@ void pt_session_free(pt_session *session) {
 
 pt_footprint pt_session_footprint(const pt_model *model, const pt_config *config) {
     size_t context = pt_config_context(config, model->trained_context);
-    size_t batch = pt_min(config->batch, context);
     pt_kv_cache cache = pt_kv_cache_plan(model, config->kv_type, context);
-    size_t work = pt_workspace_bytes(model, &cache, batch,
+    size_t work = pt_workspace_bytes(model, &cache, pt_min(config->batch, context),
                                      pt_max(config->prefill.threads, config->decode.threads));
     return (pt_footprint){.cache = pt_kv_cache_bytes(&cache),
-                          .rest = work + context * sizeof(pt_token) +
-                                  pt_model_embedding_bytes(model, batch)};
+                          .rest = work + context * sizeof(pt_token)};
 }
 
 void pt_session_release(pt_session *session) {
