@@ -80,10 +80,12 @@ static bool measure(workload *work, pt_ceilings *ceilings, pt_error *error) {
     size_t pieces = work->buffer.size / PIECE_BYTES;
     double reads;
     double products;
-    if (!pt_pool_run(work->pool, &(pt_step){fill_piece, work, pieces}, 1, &(pt_progress_part){0},
-                     error) ||
-        !find_rate(work, (pt_step){read_piece, work, pieces}, &reads, error) ||
-        !find_rate(work, (pt_step){multiply, work, ceilings->threads}, &products, error))
+    if (!pt_pool_run(work->pool, &(pt_step){.run = fill_piece, .context = work, .items = pieces}, 1,
+                     &(pt_progress_part){0}, error) ||
+        !find_rate(work, (pt_step){.run = read_piece, .context = work, .items = pieces}, &reads,
+                   error) ||
+        !find_rate(work, (pt_step){.run = multiply, .context = work, .items = ceilings->threads},
+                   &products, error))
         return false;
     ceilings->bytes_per_second = reads * PIECE_BYTES;
     ceilings->int8_ops_per_second =

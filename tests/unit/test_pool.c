@@ -93,7 +93,7 @@ static void add_step(plan *list, size_t items) {
     *own = (tally){.items = items, .by_worker = list->by_worker};
     for (const tally *earlier = list->tallies; earlier < own; earlier++)
         own->before = earlier->items ? earlier : own->before;
-    list->steps[list->count++] = (pt_step){count_item, own, items};
+    list->steps[list->count++] = (pt_step){.run = count_item, .context = own, .items = items};
     list->items += items;
 }
 
@@ -164,7 +164,7 @@ static void attend(const void *context, size_t item, size_t worker) {
 }
 
 static void meet(pt_pool *pool, meeting *all) {
-    run(pool, &(pt_step){attend, all, all->threads}, 1);
+    run(pool, &(pt_step){.run = attend, .context = all, .items = all->threads}, 1);
     for (size_t worker = 0; worker < all->threads; worker++)
         assert_int_not_equal(all->ids[worker], 0);
 }
@@ -265,7 +265,7 @@ static void cancelling_skips_the_rest_and_leaves_the_pool_usable(void **state) {
         meeting all = {.threads = threads, .staller = SIZE_MAX};
         plan list = {0};
         add_step(&list, MOST_ITEMS);
-        const pt_step steps[] = {{attend, &all, threads}, list.steps[0]};
+        const pt_step steps[] = {{.run = attend, .context = &all, .items = threads}, list.steps[0]};
         size_t reports = 0;
         pt_progress progress = cancelling_after(&reports);
         pt_error error;

@@ -5,7 +5,8 @@
 
 typedef void pt_stage_function(const void *stage, size_t item, size_t worker);
 
-void pt_plan_step(pt_pass *pass, pt_stage_function *run, pt_stage stage, size_t items);
+// Returns the step, for its optional fields.
+pt_step *pt_plan_step(pt_pass *pass, pt_stage_function *run, pt_stage stage, size_t items);
 
 // A stage whose linears read the stage's tokens from `source`. It has no steps yet.
 pt_stage pt_stage_reading(const pt_pass *pass, pt_rows source, pt_range tokens,

@@ -59,13 +59,24 @@ static pt_output chunk_output(const pt_stage *stage, size_t which, size_t chunk)
                        stage->accumulate};
 }
 
-// Items count through the chunks of all the stage's linears.
+// Items count through the chunks of all the stage's linears. Turns one into a linear and its chunk.
+static size_t linear_of(const pt_stage *stage, size_t *chunk) {
+    size_t which = 0;
+    while (*chunk >= pt_matrix_chunks(&stage->linears[which].matrix))
+        *chunk -= pt_matrix_chunks(&stage->linears[which++].matrix);
+    return which;
+}
+
+static const uint8_t *chunk_weights(const void *context, size_t chunk) {
+    const pt_stage *stage = context;
+    const pt_matrix *matrix = &stage->linears[linear_of(stage, &chunk)].matrix;
+    return matrix->chunks + chunk * pt_chunk_bytes(matrix);
+}
+
 static void multiply_chunk(const void *context, size_t chunk, size_t worker) {
     (void)worker;
     const pt_stage *stage = context;
-    size_t which = 0;
-    while (chunk >= pt_matrix_chunks(&stage->linears[which].matrix))
-        chunk -= pt_matrix_chunks(&stage->linears[which++].matrix);
+    size_t which = linear_of(stage, &chunk);
     apply_linear(stage, &stage->linears[which], chunk, chunk_output(stage, which, chunk));
 }
 
@@ -73,7 +84,7 @@ void pt_plan_products(pt_pass *pass, pt_stage stage) {
     size_t chunks = 0;
     for (size_t i = 0; i < stage.linear_count; i++)
         chunks += pt_matrix_chunks(&stage.linears[i].matrix);
-    pt_plan_step(pass, multiply_chunk, stage, chunks);
+    pt_plan_step(pass, multiply_chunk, stage, chunks)->reads = chunk_weights;
 }
 
 void pt_plan_residual(pt_pass *pass, pt_stage stage) {
@@ -97,7 +108,7 @@ void pt_plan_feed_forward(pt_pass *pass, const pt_layer *layer, pt_range tokens)
     const pt_linear *gate = &layer->linears[PT_GATE];
     pt_stage gating = pt_plan_normalized(pass, layer->feed_forward_norm, tokens, gate, 2);
     gating.outputs[0] = pt_rows_from(pass->work.hidden, tokens.first);
-    pt_plan_step(pass, gate_chunk, gating, pt_matrix_chunks(&gate->matrix));
+    pt_plan_step(pass, gate_chunk, gating, pt_matrix_chunks(&gate->matrix))->reads = chunk_weights;
 
     pt_stage down = pt_stage_reading(pass, pass->work.hidden, tokens, &layer->linears[PT_DOWN], 1);
     pt_plan_step(pass, prepare_token, down, tokens.count);

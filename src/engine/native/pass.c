@@ -27,11 +27,12 @@ void pt_pass_free(pt_pass *pass) {
     *pass = (pt_pass){0};
 }
 
-void pt_plan_step(pt_pass *pass, pt_stage_function *run, pt_stage stage, size_t items) {
+pt_step *pt_plan_step(pt_pass *pass, pt_stage_function *run, pt_stage stage, size_t items) {
+    size_t index = pass->step_count++;
     stage.pass = pass;
-    pass->stages[pass->step_count] = stage;
-    pass->steps[pass->step_count] = (pt_step){run, &pass->stages[pass->step_count], items};
-    pass->step_count++;
+    pass->stages[index] = stage;
+    pass->steps[index] = (pt_step){.run = run, .context = &pass->stages[index], .items = items};
+    return &pass->steps[index];
 }
 
 static void embed_token(const void *context, size_t token, size_t worker) {

@@ -21,25 +21,34 @@ static const double SPIN_SECONDS = 200e-6;
 static const double PATIENCE_SECONDS = 100e-6;
 static const double REPORT_SECONDS = 0.05;
 
-enum { STACK_BYTES = 1 << 20, LINE = 64 };
+enum {
+    STACK_BYTES = 1 << 20,
+    LINE = 64,
+    ITEMS_PER_REPORT = 8,
+    LOOKAHEAD_STEPS = 4,
+    WARM_BYTES = 96 << 10, // Fits the second-level cache of a little core.
+    WARM_BURST = 8 * LINE,
+};
 
 typedef enum activity { WAITING, WORKING, ON_LOAN } activity;
 
 typedef struct worker {
+    // Its unclaimed items: the first in the low half, and the end in the high half.
+    alignas(LINE) _Atomic uint64_t share;
+
     alignas(LINE) _Atomic activity activity;
     pt_pool *pool;
     pthread_t thread;
     pid_t id;
-    double item_seconds;  // Of its latest item in the open step.
+    double item_seconds;  // Of its items in the open step.
     pthread_mutex_t loan; // Held while a core is being lent to this worker.
     int borrowed_cpu;
+    const uint8_t *upcoming; // What it will read first in a coming step.
+    size_t warmed;           // How much of that it has prefetched.
 } worker;
 
 struct pt_pool {
-    // Items are numbered across all steps and runs, so a stale thread can claim nothing.
-    alignas(LINE) _Atomic uint64_t next;
-    _Atomic uint64_t done;
-    _Atomic uint64_t limit;  // The end of the open step.
+    alignas(LINE) _Atomic size_t unfinished; // Items of the open step.
     _Atomic uint32_t events; // Counts steps opened and runs ended; sleepers wait on it.
     _Atomic uint32_t sleepers;
     _Atomic(const pt_step *) step; // NULL between runs.
@@ -83,16 +92,53 @@ static void sleep_until_event(pt_pool *pool, uint32_t seen) {
     pool->sleepers--;
 }
 
+static size_t share_start(const pt_pool *pool, const pt_step *step, size_t index) {
+    return step->items * index / pool->threads;
+}
+
 static void open_step(pt_pool *pool, const pt_step *step) {
     while (step <= pool->last_step && step->items == 0)
         step++;
-    if (step <= pool->last_step) {
-        pool->step = step;
-        pool->limit += step->items;
-    } else {
+    if (step > pool->last_step) {
         pool->step = NULL;
+        announce(pool);
+        return;
+    }
+    // Once the last share is out, the run may end and its steps be gone.
+    pt_step opened = *step;
+    atomic_store_explicit(&pool->step, step, memory_order_relaxed);
+    atomic_store_explicit(&pool->unfinished, opened.items, memory_order_relaxed);
+    for (size_t i = 0; i < pool->threads; i++) {
+        uint64_t first = share_start(pool, &opened, i);
+        uint64_t end = share_start(pool, &opened, i + 1);
+        if (first < end)
+            atomic_store_explicit(&pool->workers[i].share, end << 32 | first, memory_order_release);
     }
     announce(pool);
+}
+
+// Only while the worker holds an item of `step`, which keeps the run's steps alive.
+static void look_ahead(worker *self, const pt_step *step) {
+    const pt_pool *pool = self->pool;
+    size_t later = pt_min(LOOKAHEAD_STEPS, (size_t)(pool->last_step - step));
+    for (const pt_step *next = step + 1; next <= step + later; next++) {
+        if (!next->reads || next->items == 0)
+            continue;
+        const uint8_t *start =
+            next->reads(next->context, share_start(pool, next, (size_t)(self - pool->workers)));
+        if (start != self->upcoming)
+            self->warmed = 0;
+        self->upcoming = start;
+        return;
+    }
+}
+
+static bool warm_upcoming(worker *self) {
+    if (!self->upcoming || self->warmed >= WARM_BYTES)
+        return false;
+    for (size_t end = self->warmed + WARM_BURST; self->warmed < end; self->warmed += LINE)
+        __builtin_prefetch(self->upcoming + self->warmed, 0, 2);
+    return true;
 }
 
 // A worker that holds up a step is on a slow core, or has lost its core to another program. The
@@ -143,7 +189,8 @@ static void wait_for_event(worker *self, uint32_t seen) {
         for (int spin = 0; spin < 32; spin++) {
             if (pool->events != seen)
                 return;
-            relax();
+            if (!warm_upcoming(self))
+                relax();
         }
     } while (pt_now() - start < patience);
     // Between runs, a lender would stay on one core until the next.
@@ -151,12 +198,20 @@ static void wait_for_event(worker *self, uint32_t seen) {
         sleep_until_event(pool, seen);
 }
 
-// Claims shrink towards the end of a step: long runs of memory first, then an even finish.
-static size_t claim(pt_pool *pool, uint64_t *first, uint64_t *limit) {
-    for (*first = pool->next; *first < (*limit = pool->limit);) {
-        size_t count = pt_divide_up(*limit - *first, 2 * pool->threads);
-        if (atomic_compare_exchange_weak(&pool->next, first, *first + count))
-            return count;
+// Takes one item from the front of the worker's own share, or else a third from the back of
+// another's. A share that is not empty always belongs to the open step.
+static size_t claim(worker *self, size_t *first) {
+    pt_pool *pool = self->pool;
+    for (size_t i = 0; i < pool->threads; i++) {
+        worker *owner = &pool->workers[((size_t)(self - pool->workers) + i) % pool->threads];
+        for (uint64_t share = owner->share; (uint32_t)share < share >> 32;) {
+            uint64_t end = share >> 32;
+            uint64_t count = i ? pt_divide_up(end - (uint32_t)share, 3) : 1;
+            *first = i ? end - count : (uint32_t)share;
+            if (atomic_compare_exchange_weak(&owner->share, &share,
+                                             i ? share - (count << 32) : share + 1))
+                return count;
+        }
     }
     return 0;
 }
@@ -168,39 +223,42 @@ typedef struct reporter {
     pt_error *error;
 } reporter;
 
-static void report_if_due(pt_pool *pool, reporter *to, const pt_step *step, double now) {
-    if (!to || !to->progress || now < to->due || pool->cancelled)
+static void report_if_due(pt_pool *pool, reporter *to) {
+    double now = pt_now();
+    if (now < to->due || pool->cancelled)
         return;
     to->due = now + REPORT_SECONDS;
     double fraction =
-        (double)(step - to->first_step) / (double)(pool->last_step + 1 - to->first_step);
+        (double)(pool->step - to->first_step) / (double)(pool->last_step + 1 - to->first_step);
     pool->cancelled = !pt_progress_part_report(to->progress, fraction, to->error);
 }
 
-// Does one claim's items. False when there is nothing to claim.
+// Does items of the open step until none is left to claim. False if there was none.
 static bool work(worker *self, reporter *to) {
     pt_pool *pool = self->pool;
-    if (pool->next >= pool->limit)
-        return false;
     self->activity = WORKING;
-    uint64_t first;
-    uint64_t limit;
-    size_t count = claim(pool, &first, &limit);
-    if (count) {
+    double start = pt_now();
+    size_t done = 0;
+    for (size_t item, count; (count = claim(self, &item));) {
         const pt_step *step = pool->step;
-        size_t item = step->items - (limit - first);
-        double start = pt_now();
-        for (size_t i = 0; i < count && !pool->cancelled; i++)
-            step->run(step->context, item + i, (size_t)(self - pool->workers));
-        double now = pt_now();
-        self->item_seconds = (now - start) / (double)count;
-        report_if_due(pool, to, step, now);
-        if (atomic_fetch_add(&pool->done, count) + count == limit)
+        for (size_t end = item + count; item < end; item++) {
+            if (!pool->cancelled)
+                step->run(step->context, item, (size_t)(self - pool->workers));
+            if (done++ % ITEMS_PER_REPORT == 0 && to)
+                report_if_due(pool, to);
+        }
+    }
+    if (done) {
+        const pt_step *step = pool->step;
+        self->item_seconds = (pt_now() - start) / (double)done;
+        look_ahead(self, step);
+        warm_upcoming(self);
+        if (atomic_fetch_sub(&pool->unfinished, done) == done)
             open_step(pool, step + 1);
     }
     if (atomic_exchange(&self->activity, WAITING) == ON_LOAN)
         return_core(self);
-    return count > 0;
+    return done > 0;
 }
 
 static void *serve(void *argument) {
@@ -232,7 +290,7 @@ bool pt_pool_run(pt_pool *pool, const pt_step *steps, size_t count,
     pool->last_step = steps + count - 1;
     open_step(pool, steps);
     for (uint32_t seen = pool->events; pool->step; seen = pool->events)
-        if (!work(self, &to))
+        if (!work(self, progress ? &to : NULL))
             wait_for_event(self, seen);
     if (!pt_cpu_set_equal(&own_cpus, &pool->cpus))
         confine(0, &own_cpus);

@@ -1,5 +1,7 @@
-// Threads that work through a list of steps, taking items from a shared cursor. Whoever finishes a
-// step opens the next, so no thread leads and none is waited for unless it holds an item.
+// Threads that work through a list of steps. Each takes its own share of a step's items in order,
+// which keeps its reads in one stream, and then takes over the ends of the others' shares. Whoever
+// finishes a step opens the next, so no thread leads and none is waited for unless it holds an
+// item.
 #pragma once
 
 #include "base/progress.h"
@@ -11,7 +13,9 @@ typedef struct pt_pool pt_pool;
 typedef struct pt_step {
     void (*run)(const void *context, size_t item, size_t worker);
     const void *context;
-    size_t items;
+    size_t items; // Fewer than 2^32.
+    // Optional: where an item starts reading, so that a waiting worker can prefetch its share.
+    const uint8_t *(*reads)(const void *context, size_t item);
 } pt_step;
 
 // The thread that calls pt_pool_run is worker 0, and counts as one of the team's threads.

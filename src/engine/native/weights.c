@@ -103,8 +103,9 @@ static bool pack_into(const loader *job, uint8_t *data) {
     for (size_t i = 0; steps && parts && i < count; i++) {
         const pt_linear *linear = pt_model_linear(job->model, i);
         parts[i] = (packing){linear, &broken};
-        steps[2 * i] = (pt_step){pack_chunk, &parts[i], pt_matrix_chunks(&linear->matrix)};
-        steps[2 * i + 1] = (pt_step){release_source, linear, 1};
+        steps[2 * i] = (pt_step){
+            .run = pack_chunk, .context = &parts[i], .items = pt_matrix_chunks(&linear->matrix)};
+        steps[2 * i + 1] = (pt_step){.run = release_source, .context = linear, .items = 1};
     }
     pt_progress_part part = {job->progress, "packing the weights", 0, 1};
     bool packed = steps && parts && pt_pool_run(job->pool, steps, 2 * count, &part, job->error);
@@ -132,7 +133,8 @@ static void add_piece(const void *context, size_t piece, size_t worker) {
 static bool find_checksum(const loader *job, const uint8_t *data, uint64_t *checksum) {
     _Atomic uint64_t sum = 0;
     summing body = {data + sizeof(header), job->size - sizeof(header), &sum};
-    pt_step step = {add_piece, &body, pt_divide_up(body.size, CHECKED_PIECE)};
+    pt_step step = {
+        .run = add_piece, .context = &body, .items = pt_divide_up(body.size, CHECKED_PIECE)};
     pt_progress_part part = {job->progress, "loading the weights", 0, 1};
     bool finished = pt_pool_run(job->pool, &step, 1, &part, job->error);
     *checksum = sum;

@@ -7,7 +7,7 @@
 #include "kernels/vector/codes.h"
 
 // Far enough ahead to cover the memory's latency.
-enum { DIRECT_PREFETCH_BYTES = 2048 };
+enum { DIRECT_PREFETCH_BYTES = 4096 };
 
 // The sum of level times activation over a block, in units of the block's scales.
 PT_INLINE vfloat block_product(pt_layout layout, const vbytes codes[PT_BLOCK_QUADS],
