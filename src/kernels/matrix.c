@@ -60,18 +60,22 @@ static pt_int8_rows rows_of(const pt_input *input, size_t group) {
     };
 }
 
-void pt_input_prepare(const pt_kernels *kernels, const pt_input *input, size_t token) {
-    for (size_t group = 0; group * PT_GROUP_COLUMNS < input->columns; group++) {
-        const float *values = input->values + token * input->stride + group * PT_GROUP_COLUMNS;
-        pt_int8_rows rows = rows_of(input, group);
-        if (input->paths & PT_PATH_DIRECT)
-            kernels->quantize_blocks(values, rows.depth, blocks_of(input, group, token));
-        if (input->paths & PT_PATH_PANEL) {
-            alignas(PT_CACHE_LINE) float rotated[PT_GROUP_COLUMNS];
-            kernels->rotate_blocks(values, rows.depth, rotated);
-            kernels->quantize_rows(rotated, token, 1, &rows, NULL);
-        }
+void pt_input_prepare_group(const pt_kernels *kernels, const pt_input *input, size_t token,
+                            size_t group) {
+    const float *values = input->values + token * input->stride + group * PT_GROUP_COLUMNS;
+    pt_int8_rows rows = rows_of(input, group);
+    if (input->paths & PT_PATH_DIRECT)
+        kernels->quantize_blocks(values, rows.depth, blocks_of(input, group, token));
+    if (input->paths & PT_PATH_PANEL) {
+        alignas(PT_CACHE_LINE) float rotated[PT_GROUP_COLUMNS];
+        kernels->rotate_blocks(values, rows.depth, rotated);
+        kernels->quantize_rows(rotated, token, 1, &rows, NULL);
     }
+}
+
+void pt_input_prepare(const pt_kernels *kernels, const pt_input *input, size_t token) {
+    for (size_t group = 0; group < pt_input_groups(input); group++)
+        pt_input_prepare_group(kernels, input, token, group);
 }
 
 static void multiply_through_panel(const pt_kernels *kernels, const pt_group *group,

@@ -50,7 +50,13 @@ typedef struct pt_input {
     pt_row_scale *scales; // [group][token]
 } pt_input;
 
-// Makes one token's quantized forms from its values.
+static inline size_t pt_input_groups(const pt_input *input) {
+    return pt_divide_up(input->columns, PT_GROUP_COLUMNS);
+}
+
+// Makes the quantized forms of one token's values in one group of columns, or in all.
+void pt_input_prepare_group(const pt_kernels *kernels, const pt_input *input, size_t token,
+                            size_t group);
 void pt_input_prepare(const pt_kernels *kernels, const pt_input *input, size_t token);
 
 // Computes rows 64 * chunk and up for all of the input's tokens.

@@ -105,19 +105,19 @@ static void attend_tile(const void *context, size_t item, size_t worker) {
     }
 }
 
-static void join_token(const void *context, size_t token, size_t worker) {
+// An item is one head of all the tokens.
+static void join_parts(const void *context, size_t head, size_t worker) {
     (void)worker;
     const pt_stage *stage = context;
     const pt_pass *pass = stage->pass;
     size_t parts = divide(pass, stage->tokens).parts;
     size_t heads = pass->model->heads;
-    for (size_t head = 0; head < heads && parts > 1; head++) {
+    for (size_t token = 0; token < stage->tokens.count; token++) {
         size_t slot = token * heads + head;
         finish_head(pass, pass->work.part_results + slot * pass->cache.head_size,
                     pass->work.part_softmax + slot, parts, stage->tokens.count * heads,
                     stage->tokens.first + token, head);
     }
-    pt_input_prepare(&pass->kernels, &stage->input, token);
 }
 
 static void plan_projections(pt_pass *pass, const pt_layer *layer, pt_range tokens,
@@ -146,8 +146,10 @@ void pt_plan_attention(pt_pass *pass, const pt_layer *layer, pt_range all, pt_ra
     division cut = divide(pass, wanted);
     pt_plan_step(pass, attend_tile, (pt_stage){.layer = layer, .tokens = wanted},
                  kv_heads * cut.tiles * cut.parts);
+    if (cut.parts > 1)
+        pt_plan_step(pass, join_parts, (pt_stage){.tokens = wanted}, pass->model->heads);
     pt_stage output = pt_stage_reading(pass, pass->work.attended, wanted,
                                        &layer->linears[PT_ATTENTION_OUTPUT], 1);
-    pt_plan_step(pass, join_token, output, wanted.count);
+    pt_plan_preparation(pass, output);
     pt_plan_residual(pass, output);
 }

@@ -12,7 +12,10 @@ pt_step *pt_plan_step(pt_pass *pass, pt_stage_function *run, pt_stage stage, siz
 pt_stage pt_stage_reading(const pt_pass *pass, pt_rows source, pt_range tokens,
                           const pt_linear *linears, size_t count);
 
-// The same for linears that read the normalized residual, with the step that prepares it.
+// Quantizes the input of such a stage.
+void pt_plan_preparation(pt_pass *pass, pt_stage stage);
+
+// Both, for linears that read the normalized residual.
 pt_stage pt_plan_normalized(pt_pass *pass, const float *norm, pt_range tokens,
                             const pt_linear *linears, size_t count);
 
@@ -27,7 +30,7 @@ void pt_plan_attention(pt_pass *pass, const pt_layer *layer, pt_range all, pt_ra
 void pt_plan_feed_forward(pt_pass *pass, const pt_layer *layer, pt_range tokens);
 
 // The most steps that those two add together.
-enum { PT_LAYER_STEPS = 12 };
+enum { PT_LAYER_STEPS = 13 };
 
 static inline pt_rows pt_rows_from(pt_rows rows, size_t token) {
     return (pt_rows){pt_row(rows, token), rows.stride};

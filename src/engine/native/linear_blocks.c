@@ -13,10 +13,28 @@ pt_stage pt_stage_reading(const pt_pass *pass, pt_rows source, pt_range tokens,
     return (pt_stage){.tokens = tokens, .input = input, .linears = linears, .linear_count = count};
 }
 
-static void prepare_token(const void *context, size_t token, size_t worker) {
+enum { PREPARED_TOKENS = 32, PREFETCHED_TOKENS = 2 };
+
+// Items go column by column, so that a worker mostly reads the values that it wrote itself.
+static void prepare_piece(const void *context, size_t item, size_t worker) {
     (void)worker;
     const pt_stage *stage = context;
-    pt_input_prepare(&stage->pass->kernels, &stage->input, token);
+    const pt_input *input = &stage->input;
+    size_t pieces = pt_divide_up(input->tokens, PREPARED_TOKENS);
+    size_t group = item / pieces;
+    size_t first = item % pieces * PREPARED_TOKENS;
+    for (size_t token = first; token < pt_min(first + PREPARED_TOKENS, input->tokens); token++) {
+        const float *later = input->values + group * PT_GROUP_COLUMNS +
+                             pt_min(token + PREFETCHED_TOKENS, input->tokens - 1) * input->stride;
+        for (size_t i = 0; i < PT_GROUP_COLUMNS; i += PT_CACHE_LINE / sizeof *later)
+            __builtin_prefetch(later + i);
+        pt_input_prepare_group(&stage->pass->kernels, input, token, group);
+    }
+}
+
+void pt_plan_preparation(pt_pass *pass, pt_stage stage) {
+    pt_plan_step(pass, prepare_piece, stage,
+                 pt_input_groups(&stage.input) * pt_divide_up(stage.tokens.count, PREPARED_TOKENS));
 }
 
 static void normalize_token(const void *context, size_t token, size_t worker) {
@@ -111,6 +129,6 @@ void pt_plan_feed_forward(pt_pass *pass, const pt_layer *layer, pt_range tokens)
     pt_plan_step(pass, gate_chunk, gating, pt_matrix_chunks(&gate->matrix))->reads = chunk_weights;
 
     pt_stage down = pt_stage_reading(pass, pass->work.hidden, tokens, &layer->linears[PT_DOWN], 1);
-    pt_plan_step(pass, prepare_token, down, tokens.count);
+    pt_plan_preparation(pass, down);
     pt_plan_residual(pass, down);
 }
