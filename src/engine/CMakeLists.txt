@@ -5,6 +5,7 @@ target_sources(palmtune_library PRIVATE
   native/attention.c
   native/attention_block.c
   native/checkpoint.c
+  native/input_block.c
   native/kv_cache.c
   native/linear_blocks.c
   native/model.c

@@ -217,7 +217,7 @@ static void check_cancelling(const char *path, pt_config config) {
     pt_engine *engine = open_engine(path, config, NULL);
     outcome fresh = start_afresh(engine, config, tiny_text(0, PROMPT));
     size_t most_reused = 0;
-    for (size_t reports = 0;; reports += 29) {
+    for (size_t reports = 0;; reports += 7) {
         configure(engine, config);
         size_t left = reports;
         pt_progress progress = cancelling_after(&left);

@@ -25,22 +25,24 @@ static size_t token_groups(pt_range tokens) {
     return pt_divide_up(tokens.count, PT_KV_BLOCK);
 }
 
+static void store_head(const pt_stage *stage, size_t kv_head, size_t token) {
+    const pt_pass *pass = stage->pass;
+    alignas(PT_CACHE_LINE) float key[PT_MAX_HEAD_SIZE];
+    alignas(PT_CACHE_LINE) float value[PT_MAX_HEAD_SIZE];
+    load_head(pass, pass->work.keys, token, kv_head, key);
+    load_head(pass, pass->work.values, token, kv_head, value);
+    position_head(pass, stage->layer->key_norm, token, key);
+    pt_kv_store(&pass->cache, &pass->kernels, stream_of(stage, kv_head), pass->position + token,
+                key, value);
+}
+
 // An item is one KV head of up to a block of tokens.
 static void store_heads(const void *context, size_t item, size_t worker) {
     (void)worker;
     const pt_stage *stage = context;
-    const pt_pass *pass = stage->pass;
-    size_t kv_head = item / token_groups(stage->tokens);
     size_t first = item % token_groups(stage->tokens) * PT_KV_BLOCK;
-    for (size_t token = first; token < pt_min(first + PT_KV_BLOCK, stage->tokens.count); token++) {
-        alignas(PT_CACHE_LINE) float key[PT_MAX_HEAD_SIZE];
-        alignas(PT_CACHE_LINE) float value[PT_MAX_HEAD_SIZE];
-        load_head(pass, pass->work.keys, token, kv_head, key);
-        load_head(pass, pass->work.values, token, kv_head, value);
-        position_head(pass, stage->layer->key_norm, token, key);
-        pt_kv_store(&pass->cache, &pass->kernels, stream_of(stage, kv_head), pass->position + token,
-                    key, value);
-    }
+    for (size_t token = first; token < pt_min(first + PT_KV_BLOCK, stage->tokens.count); token++)
+        store_head(stage, item / token_groups(stage->tokens), token);
 }
 
 // The queries of one KV head, token by token, are cut into tiles. A short batch has too few tiles
@@ -77,7 +79,7 @@ static void attend_tile(const void *context, size_t item, size_t worker) {
     size_t kv_head = item / cut.parts / cut.tiles;
     size_t size = pass->cache.head_size;
 
-    pt_attention *tile = &pt_workspace_scratch(&pass->work, worker)->attention;
+    pt_attention *tile = pass->work.scratches[worker].attention;
     size_t heads[PT_ATTENTION_ROWS];
     size_t rows = tile->rows = pt_min(PT_ATTENTION_ROWS, cut.rows - first_row);
     for (size_t row = 0; row < rows; row++) {
@@ -105,6 +107,16 @@ static void attend_tile(const void *context, size_t item, size_t worker) {
     }
 }
 
+// When a KV head has one tile, one item alone reads each part of its cache, and can store it too.
+static void store_and_attend(const void *context, size_t item, size_t worker) {
+    const pt_stage *stage = context;
+    size_t parts = divide(stage->pass, stage->tokens).parts;
+    for (size_t token = 0; token < stage->tokens.count; token++)
+        if (parts == 1 || (stage->pass->position + token) / PT_ATTENTION_PART == item % parts)
+            store_head(stage, item / parts, token);
+    attend_tile(context, item, worker);
+}
+
 // An item is one head of all the tokens.
 static void join_parts(const void *context, size_t head, size_t worker) {
     (void)worker;
@@ -125,8 +137,8 @@ static void plan_projections(pt_pass *pass, const pt_layer *layer, pt_range toke
     const pt_rows outputs[] = {[PT_QUERY] = pass->work.queries,
                                [PT_KEY] = pass->work.keys,
                                [PT_VALUE] = pass->work.values};
-    pt_stage stage =
-        pt_plan_normalized(pass, layer->attention_norm, tokens, &layer->linears[first], count);
+    pt_stage stage = pt_plan_input(pass, pass->work.residual, layer->attention_norm, tokens,
+                                   &layer->linears[first], count);
     for (size_t i = 0; i < count; i++)
         stage.outputs[i] = pt_rows_from(outputs[first + i], tokens.first);
     pt_plan_products(pass, stage);
@@ -136,20 +148,21 @@ void pt_plan_attention(pt_pass *pass, const pt_layer *layer, pt_range all, pt_ra
     bool all_wanted = wanted.count == all.count;
     plan_projections(pass, layer, all, all_wanted ? PT_QUERY : PT_KEY, all_wanted ? 3 : 2);
     size_t kv_heads = pass->model->kv_heads;
-    pt_plan_step(pass, store_heads, (pt_stage){.layer = layer, .tokens = all},
-                 kv_heads * token_groups(all));
+    division cut = divide(pass, wanted);
+    bool at_once = all_wanted && cut.tiles == 1;
+    if (!at_once)
+        pt_plan_step(pass, store_heads, (pt_stage){.layer = layer, .tokens = all},
+                     kv_heads * token_groups(all));
     if (wanted.count == 0)
         return;
     if (!all_wanted)
         plan_projections(pass, layer, wanted, PT_QUERY, 1);
 
-    division cut = divide(pass, wanted);
-    pt_plan_step(pass, attend_tile, (pt_stage){.layer = layer, .tokens = wanted},
+    pt_stage attending = {.layer = layer, .tokens = wanted};
+    pt_plan_step(pass, at_once ? store_and_attend : attend_tile, attending,
                  kv_heads * cut.tiles * cut.parts);
     if (cut.parts > 1)
-        pt_plan_step(pass, join_parts, (pt_stage){.tokens = wanted}, pass->model->heads);
-    pt_stage output = pt_stage_reading(pass, pass->work.attended, wanted,
-                                       &layer->linears[PT_ATTENTION_OUTPUT], 1);
-    pt_plan_preparation(pass, output);
-    pt_plan_residual(pass, output);
+        pt_plan_step(pass, join_parts, attending, pass->model->heads);
+    pt_plan_residual(pass, pt_plan_input(pass, pass->work.attended, NULL, wanted,
+                                         &layer->linears[PT_ATTENTION_OUTPUT], 1));
 }

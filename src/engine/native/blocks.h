@@ -8,16 +8,12 @@ typedef void pt_stage_function(const void *stage, size_t item, size_t worker);
 // Returns the step, for its optional fields.
 pt_step *pt_plan_step(pt_pass *pass, pt_stage_function *run, pt_stage stage, size_t items);
 
-// A stage whose linears read the stage's tokens from `source`. It has no steps yet.
-pt_stage pt_stage_reading(const pt_pass *pass, pt_rows source, pt_range tokens,
-                          const pt_linear *linears, size_t count);
+// Gives a stage whose linears read the tokens' rows of `source`, after `norm` unless that is NULL.
+pt_stage pt_plan_input(pt_pass *pass, pt_rows source, const float *norm, pt_range tokens,
+                       const pt_linear *linears, size_t count);
 
-// Quantizes the input of such a stage.
-void pt_plan_preparation(pt_pass *pass, pt_stage stage);
-
-// Both, for linears that read the normalized residual.
-pt_stage pt_plan_normalized(pt_pass *pass, const float *norm, pt_range tokens,
-                            const pt_linear *linears, size_t count);
+// Starts a step of such a stage for a worker, by setting its scratch's input.
+void pt_begin_with_input(const void *context, size_t worker);
 
 // Multiplies the stage's linears into its outputs.
 void pt_plan_products(pt_pass *pass, pt_stage stage);

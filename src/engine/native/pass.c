@@ -59,7 +59,8 @@ void pt_pass_plan_batch(pt_pass *pass, pt_tokens batch, size_t position, size_t 
 
 void pt_pass_plan_logits(pt_pass *pass, pt_range tokens) {
     const pt_model *model = pass->model;
-    pt_stage stage = pt_plan_normalized(pass, model->output_norm, tokens, &model->output, 1);
+    pt_stage stage =
+        pt_plan_input(pass, pass->work.residual, model->output_norm, tokens, &model->output, 1);
     stage.outputs[0] = pass->work.logits;
     pt_plan_products(pass, stage);
 }

@@ -20,11 +20,12 @@ typedef struct pt_stage {
     const pt_pass *pass;
     const pt_layer *layer;
     pt_range tokens;
-    pt_input input;
+    pt_rows source; // Starting at the first of `tokens`, like the outputs.
     const float *norm;
+    pt_input input;
     const pt_linear *linears; // `linear_count` in a row, which share the input.
     size_t linear_count;
-    pt_rows outputs[PT_MAX_FUSED]; // Starting at the first of `tokens`.
+    pt_rows outputs[PT_MAX_FUSED];
     bool accumulate;
 } pt_stage;
 

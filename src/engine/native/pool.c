@@ -92,6 +92,10 @@ static void sleep_until_event(pt_pool *pool, uint32_t seen) {
     pool->sleepers--;
 }
 
+static size_t index_of(const worker *self) {
+    return (size_t)(self - self->pool->workers);
+}
+
 static size_t share_start(const pt_pool *pool, const pt_step *step, size_t index) {
     return step->items * index / pool->threads;
 }
@@ -124,8 +128,7 @@ static void look_ahead(worker *self, const pt_step *step) {
     for (const pt_step *next = step + 1; next <= step + later; next++) {
         if (!next->reads || next->items == 0)
             continue;
-        const uint8_t *start =
-            next->reads(next->context, share_start(pool, next, (size_t)(self - pool->workers)));
+        const uint8_t *start = next->reads(next->context, share_start(pool, next, index_of(self)));
         if (start != self->upcoming)
             self->warmed = 0;
         self->upcoming = start;
@@ -203,7 +206,7 @@ static void wait_for_event(worker *self, uint32_t seen) {
 static size_t claim(worker *self, size_t *first) {
     pt_pool *pool = self->pool;
     for (size_t i = 0; i < pool->threads; i++) {
-        worker *owner = &pool->workers[((size_t)(self - pool->workers) + i) % pool->threads];
+        worker *owner = &pool->workers[(index_of(self) + i) % pool->threads];
         for (uint64_t share = owner->share; (uint32_t)share < share >> 32;) {
             uint64_t end = share >> 32;
             uint64_t count = i ? pt_divide_up(end - (uint32_t)share, 3) : 1;
@@ -241,9 +244,11 @@ static bool work(worker *self, reporter *to) {
     size_t done = 0;
     for (size_t item, count; (count = claim(self, &item));) {
         const pt_step *step = pool->step;
+        if (done == 0 && step->begin && !pool->cancelled)
+            step->begin(step->context, index_of(self));
         for (size_t end = item + count; item < end; item++) {
             if (!pool->cancelled)
-                step->run(step->context, item, (size_t)(self - pool->workers));
+                step->run(step->context, item, index_of(self));
             if (done++ % ITEMS_PER_REPORT == 0 && to)
                 report_if_due(pool, to);
         }

@@ -14,6 +14,8 @@ typedef struct pt_step {
     void (*run)(const void *context, size_t item, size_t worker);
     const void *context;
     size_t items; // Fewer than 2^32.
+    // Optional: runs on each worker before its first item.
+    void (*begin)(const void *context, size_t worker);
     // Optional: where an item starts reading, so that a waiting worker can prefetch its share.
     const uint8_t *(*reads)(const void *context, size_t item);
 } pt_step;

@@ -22,10 +22,15 @@ static void divide(pt_workspace *work, arena *from, const pt_model *model, const
                    size_t batch, size_t workers) {
     size_t queries = (size_t)model->heads * model->head_size;
     size_t keys = (size_t)model->kv_heads * model->head_size;
-    size_t scratch_values = pt_max(model->width, 2 * batch * PT_CHUNK_ROWS);
-    work->scratch_bytes =
-        pt_round_up(sizeof(pt_scratch) + scratch_values * sizeof(float), PT_CACHE_LINE);
-    work->scratches = take(from, workers, work->scratch_bytes);
+    size_t groups =
+        pt_divide_up(pt_max(pt_max(model->width, queries), model->feed_forward), PT_GROUP_COLUMNS);
+    for (pt_scratch *own = work->scratches; own < work->scratches + workers; own++) {
+        own->attention = take(from, 1, sizeof *own->attention);
+        own->input = take(from, 1, sizeof *own->input);
+        own->normalized = take_rows(from, PT_SHORT_BATCH, model->width);
+        own->blocks = take(from, groups * PT_SHORT_BATCH * PT_GROUP_BLOCKS, sizeof *own->blocks);
+        own->gated = take(from, 2 * batch * PT_CHUNK_ROWS, sizeof *own->gated);
+    }
 
     work->residual = take_rows(from, batch, model->width);
     work->normalized = take_rows(from, batch, model->width);
@@ -40,11 +45,10 @@ static void divide(pt_workspace *work, arena *from, const pt_model *model, const
     work->attended = take_rows(from, batch, queries);
     from->used = pt_max(from->used, shared.used);
 
-    size_t widest = pt_max(pt_max(model->width, queries), model->feed_forward);
-    size_t groups = pt_divide_up(widest, PT_GROUP_COLUMNS) * pt_round_up(batch, 2);
-    work->input.codes = take(from, groups, PT_GROUP_COLUMNS);
-    work->input.scales = take(from, groups, sizeof(pt_row_scale));
-    work->input.blocks = take(from, groups * PT_GROUP_BLOCKS, sizeof(pt_block));
+    size_t token_groups = groups * pt_round_up(batch, 2);
+    work->input.codes = take(from, token_groups, PT_GROUP_COLUMNS);
+    work->input.scales = take(from, token_groups, sizeof(pt_row_scale));
+    work->input.blocks = take(from, token_groups * PT_GROUP_BLOCKS, sizeof(pt_block));
 
     size_t part_rows = pt_divide_up(cache->blocks * PT_KV_BLOCK, PT_ATTENTION_PART) *
                        PT_SHORT_BATCH * model->heads;

@@ -19,10 +19,13 @@ static inline float *pt_row(pt_rows rows, size_t token) {
     return rows.values + token * rows.stride;
 }
 
-// What a worker needs for one item.
+// A worker's own memory.
 typedef struct pt_scratch {
-    pt_attention attention;
-    float values[]; // A row of the model's width, or a chunk of gate and up for the whole batch.
+    pt_attention *attention;
+    pt_input *input;    // What the open step's products read.
+    pt_rows normalized; // For a short batch, like the blocks.
+    pt_block *blocks;
+    float *gated; // A chunk of gate, then of up, for the whole batch.
 } pt_scratch;
 
 typedef struct pt_workspace {
@@ -30,8 +33,7 @@ typedef struct pt_workspace {
     pt_input input;      // The storage for the quantized forms.
     float *part_results; // [part][token][head] rows of attention.
     pt_softmax *part_softmax;
-    uint8_t *scratches;
-    size_t scratch_bytes;
+    pt_scratch scratches[PT_MAX_THREADS];
     pt_pages pages;
 } pt_workspace;
 
@@ -42,7 +44,3 @@ size_t pt_workspace_bytes(const pt_model *model, const pt_kv_cache *cache, size_
 bool pt_workspace_create(pt_workspace *work, const pt_model *model, const pt_kv_cache *cache,
                          size_t batch, size_t workers, pt_error *error);
 void pt_workspace_free(pt_workspace *work);
-
-static inline pt_scratch *pt_workspace_scratch(const pt_workspace *work, size_t worker) {
-    return (pt_scratch *)(work->scratches + worker * work->scratch_bytes);
-}
