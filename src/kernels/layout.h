@@ -8,6 +8,9 @@
 //     for each block of 32 columns:    the same, or int8 sub_scale[1 or 2][16], sub_offset[16]
 //     for each block:                  `bits` planes of [16 rows][4 bytes]
 //
+// Q4_K's and Q5_K's sub-scales and sub-offsets have 6 bits, so their last quarter is folded into
+// the spare bits of the other three, as 6-bit codes are.
+//
 // A row stays in one 32-bit lane, so no kernel sums across lanes. A block has 8 quads of 4
 // columns. Quad i < bits is in the low bits of plane i, and the others fill the spare high bits.
 #pragma once
@@ -24,11 +27,12 @@ enum {
     PT_GROUP_COLUMNS = 256,
     PT_GROUP_BLOCKS = PT_GROUP_COLUMNS / PT_BLOCK_COLUMNS,
     PT_PLANE_BYTES = PT_TILE_ROWS * 4,
+    PT_MAX_SCALE_BYTES = 8 * PT_PLANE_BYTES, // Of a tile.
     PT_CACHE_LINE = 64,
 };
 
 // Raise this with any change to what pt_pack_chunk writes: packed files on disk are then stale.
-enum { PT_LAYOUT_VERSION = 1 };
+enum { PT_LAYOUT_VERSION = 2 };
 
 #define PT_INLINE static inline __attribute__((always_inline))
 
@@ -98,7 +102,11 @@ PT_INLINE size_t pt_factor_bytes(pt_layout layout) {
     return (layout.offset ? 2 : 1) * sizeof(uint16_t) * PT_TILE_ROWS;
 }
 
-// Where in a tile a block's scales are.
+PT_INLINE bool pt_layout_is_folded(pt_layout layout) {
+    return layout.sub_scales && layout.offset;
+}
+
+// Where in a tile a block's scales are, before any folding.
 PT_INLINE size_t pt_scales_at(pt_layout layout, size_t block) {
     if (!layout.sub_scales)
         return block * pt_factor_bytes(layout);
@@ -107,7 +115,8 @@ PT_INLINE size_t pt_scales_at(pt_layout layout, size_t block) {
 
 // Where in a tile of `blocks` blocks a block's planes are.
 PT_INLINE size_t pt_planes_at(pt_layout layout, size_t blocks, size_t block) {
-    return pt_scales_at(layout, blocks) + block * layout.bits * PT_PLANE_BYTES;
+    size_t saved = pt_layout_is_folded(layout) ? PT_PLANE_BYTES : 0;
+    return pt_scales_at(layout, blocks) - saved + block * layout.bits * PT_PLANE_BYTES;
 }
 
 PT_INLINE size_t pt_tile_bytes(pt_layout layout, size_t blocks) {

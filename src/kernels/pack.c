@@ -28,10 +28,10 @@ static bool pack_floats(const pt_matrix *matrix, const uint8_t *rows, size_t cou
     return finite;
 }
 
-static void store_scales(pt_layout layout, const pt_block_fields *fields, size_t row, size_t block,
-                         uint8_t *tile) {
-    uint8_t *own = tile + pt_scales_at(layout, block);
-    uint8_t *factors = layout.sub_scales ? tile : own;
+static void gather_scales(pt_layout layout, const pt_block_fields *fields, size_t row, size_t block,
+                          uint8_t *scales) {
+    uint8_t *own = scales + pt_scales_at(layout, block);
+    uint8_t *factors = layout.sub_scales ? scales : own;
     memcpy(factors + row * sizeof(uint16_t), &fields->scale, sizeof(uint16_t));
     if (layout.offset)
         memcpy(factors + (PT_TILE_ROWS + row) * sizeof(uint16_t), &fields->offset,
@@ -48,6 +48,7 @@ static bool pack_tile(const pt_group *group, const uint8_t *source, size_t row_b
     pt_layout layout = pt_layout_of(group->type);
     size_t span = layout.sub_scales ? PT_GROUP_BLOCKS : 1; // Our blocks in one of GGUF's.
     size_t span_bytes = pt_type_bytes(group->type, span * PT_BLOCK_COLUMNS);
+    uint8_t scales[PT_MAX_SCALE_BYTES] = {0};
     pt_quads codes[PT_GROUP_BLOCKS] = {0};
     for (size_t row = 0; row < rows; row++) {
         const uint8_t *next = source + row * row_bytes;
@@ -57,13 +58,14 @@ static bool pack_tile(const pt_group *group, const uint8_t *source, size_t row_b
             if (!is_finite_f16(fields.scale) || !is_finite_f16(fields.offset))
                 return false;
             for (size_t block = 0; block < span; block++) {
-                store_scales(layout, &fields, row, first + block, tile);
+                gather_scales(layout, &fields, row, first + block, scales);
                 for (size_t quad = 0; quad < PT_BLOCK_QUADS; quad++)
                     memcpy(&codes[first + block].bytes[quad][row * 4],
                            &fields.codes[block * PT_BLOCK_COLUMNS + quad * 4], 4);
             }
         }
     }
+    pt_store_scales(layout, scales, group->blocks, tile);
     for (size_t block = 0; block < group->blocks; block++)
         pt_store_planes(layout, &codes[block], tile + pt_planes_at(layout, group->blocks, block));
     return true;

@@ -48,6 +48,23 @@ void pt_store_planes(pt_layout layout, const pt_quads *codes, uint8_t *planes) {
                   codes->bytes[fields[i].quad], fields[i].from, fields[i].width, PT_PLANE_BYTES);
 }
 
+void pt_store_scales(pt_layout layout, const uint8_t *scales, size_t blocks, uint8_t *tile) {
+    size_t size = pt_planes_at(layout, blocks, 0);
+    memcpy(tile, scales, size);
+    for (unsigned plane = 0; plane < 3 && pt_layout_is_folded(layout); plane++)
+        copy_bits(tile + pt_scales_at(layout, 0) + (size_t)plane * PT_PLANE_BYTES, 6, scales + size,
+                  4 - 2 * plane, 2, PT_PLANE_BYTES);
+}
+
+PT_INLINE int read_sub_factor(pt_layout layout, const uint8_t *tile, size_t at) {
+    if (!pt_layout_is_folded(layout))
+        return (int8_t)tile[at];
+    if (at < pt_planes_at(layout, PT_GROUP_BLOCKS, 0))
+        return tile[at] & 63;
+    const uint8_t *planes = tile + at - (size_t)3 * PT_PLANE_BYTES;
+    return planes[0] >> 6 << 4 | planes[PT_PLANE_BYTES] >> 6 << 2 | planes[2 * PT_PLANE_BYTES] >> 6;
+}
+
 // Gives [quad][size] levels: `size` is 4 bytes for each row from the one that `planes` points at.
 PT_INLINE void read_levels(pt_layout layout, const uint8_t *planes, size_t size, int8_t *levels) {
     uint8_t *codes = memset(levels, 0, PT_BLOCK_QUADS * size);
@@ -78,7 +95,9 @@ PT_INLINE float read_factor(pt_layout layout, const uint8_t *tile, size_t block,
     if (!layout.sub_scales)
         return pt_float_from_f16(bits);
     size_t line = which == 2 ? layout.sub_scales : which % layout.sub_scales;
-    return pt_float_from_f16(bits) * (float)(int8_t)own[line * PT_TILE_ROWS + row];
+    return pt_float_from_f16(bits) *
+           (float)read_sub_factor(layout, tile,
+                                  pt_scales_at(layout, block) + line * PT_TILE_ROWS + row);
 }
 
 PT_INLINE void read_block(pt_layout layout, const pt_group *group, size_t tile, size_t block,

@@ -11,6 +11,9 @@ typedef struct pt_quads {
 
 void pt_store_planes(pt_layout layout, const pt_quads *codes, uint8_t *planes);
 
+// `scales` is a tile's, in the order of pt_scales_at.
+void pt_store_scales(pt_layout layout, const uint8_t *scales, size_t blocks, uint8_t *tile);
+
 // Weight = scales[column / 16][row] * level + offsets[row].
 typedef struct pt_tile_block {
     int8_t levels[PT_BLOCK_QUADS][PT_PLANE_BYTES];

@@ -44,10 +44,10 @@ PT_INLINE void add_block(size_t tokens, pt_layout layout, const uint8_t *scales,
 }
 
 // An offset is the same for a whole block, so it multiplies only the sum of the activations.
-PT_INLINE void add_offsets(size_t tokens, pt_layout layout, const uint8_t *tile, size_t blocks,
-                           const pt_block *input, tile_sums sums) {
+PT_INLINE void add_offsets(size_t tokens, pt_layout layout, const uint8_t *all_scales,
+                           size_t blocks, const pt_block *input, tile_sums sums) {
     for (size_t block = 0; block < blocks; block++) {
-        const uint8_t *scales = tile + pt_scales_at(layout, block);
+        const uint8_t *scales = all_scales + pt_scales_at(layout, block);
         UNROLL
         for (size_t vector = 0; vector < TILE_VECTORS; vector++) {
             vfloat offsets = load_offsets(layout, scales, vector * LANES);
@@ -77,18 +77,20 @@ PT_INLINE void flush_sums(size_t tokens, pt_layout layout, const uint8_t *tile, 
 
 PT_INLINE void multiply_tile(size_t tokens, pt_layout layout, const uint8_t *tile, size_t blocks,
                              const pt_block *input, float *out, size_t stride, bool accumulate) {
+    unfolded_scales room;
+    const uint8_t *scales = unfold_scales(layout, tile, room);
     tile_sums sums = {0};
     size_t block_bytes = pt_tile_bytes(layout, PT_GROUP_BLOCKS) / PT_GROUP_BLOCKS;
     for (size_t block = 0; block < blocks; block++) {
         UNROLL
         for (size_t line = 0; line < block_bytes; line += PT_CACHE_LINE)
             __builtin_prefetch(tile + DIRECT_PREFETCH_BYTES + block * block_bytes + line);
-        add_block(tokens, layout, tile + pt_scales_at(layout, block),
+        add_block(tokens, layout, scales + pt_scales_at(layout, block),
                   tile + pt_planes_at(layout, blocks, block), input + block, sums);
     }
     flush_sums(tokens, layout, tile, 0, sums, out, stride, accumulate);
     if (layout.offset) {
-        add_offsets(tokens, layout, tile, blocks, input, sums);
+        add_offsets(tokens, layout, scales, blocks, input, sums);
         flush_sums(tokens, layout, tile, 1, sums, out, stride, true);
     }
 }

@@ -37,9 +37,13 @@ PT_INLINE void unpack_block(pt_layout layout, const uint8_t *scales, const uint8
 PT_INLINE void unpack_group(pt_layout layout, const pt_group *group, const float *panel_scales,
                             uint8_t *codes) {
     size_t blocks = group->blocks;
+    unfolded_scales room;
+    const uint8_t *scales = NULL;
     for (size_t first = 0; first < PT_CHUNK_ROWS; first += LANES) {
         const uint8_t *tile = group->tiles + first / PT_TILE_ROWS * pt_tile_bytes(layout, blocks);
         size_t row = first % PT_TILE_ROWS;
+        if (row == 0)
+            scales = unfold_scales(layout, tile, room);
         vfloat gain = 16 / load(panel_scales + first);
         vfloat scale_gain = pt_layout_is_signed(layout) ? gain * 128 : gain;
         vfloat offset_gain = gain * 8;
@@ -48,7 +52,7 @@ PT_INLINE void unpack_group(pt_layout layout, const pt_group *group, const float
         if (layout.sub_scales && layout.offset)
             offset_gain *= load_factors(tile, 1, row);
         for (size_t block = 0; block < blocks; block++)
-            unpack_block(layout, tile + pt_scales_at(layout, block),
+            unpack_block(layout, scales + pt_scales_at(layout, block),
                          tile + pt_planes_at(layout, blocks, block), row, scale_gain, offset_gain,
                          codes + block * PT_BLOCK_COLUMNS * PT_CHUNK_ROWS + first * PANEL_RUN);
     }
