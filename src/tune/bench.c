@@ -105,11 +105,22 @@ static bool drop_out(pt_peer_outcome *outcome, const pt_error *error) {
     return !error->cancelled;
 }
 
-static bool sample_peer(const pt_peer *peer, const pt_peer_test *test, const pt_progress *progress,
+// Our engine is idle while a peer holds a copy of the model, and reloads in its warm-up.
+static void make_room_for_peer(pt_engine *engine) {
+    pt_memory left;
+    do {
+        left = pt_memory_read(NULL);
+        left.available_bytes -=
+            pt_min(left.available_bytes, pt_engine_describe(engine)->weight_bytes);
+    } while (pt_engine_relieve(engine, left) != PT_RELEASED_NOTHING);
+}
+
+static bool sample_peer(const pt_peer *peer, const pt_bench *bench, const pt_progress *progress,
                         pt_peer_outcome *outcome, pt_error *error) {
     if (outcome->failure.message[0])
         return true;
-    if (!pt_peer_measure(peer, test, outcome->settings, progress, &outcome->last, error))
+    make_room_for_peer(bench->engine);
+    if (!pt_peer_measure(peer, &bench->test, outcome->settings, progress, &outcome->last, error))
         return drop_out(outcome, error);
     pt_samples_add(&outcome->rates, outcome->last.rate);
     return true;
@@ -123,6 +134,7 @@ static bool prepare_peers(const pt_bench *bench, const pt_progress *progress,
     for (size_t i = 0; i < bench->peer_count; i++) {
         const pt_progress *step = PT_SUBTASK(progress, task, (double)i / (double)bench->peer_count);
         pt_peer_outcome *outcome = &result->peers[i];
+        make_room_for_peer(bench->engine);
         if (!pt_peer_find_best(&bench->peers[i], &bench->test, step, &outcome->settings, error) &&
             !drop_out(outcome, error))
             return false;
@@ -138,8 +150,8 @@ static bool repeat(runner *run, const char *name, pt_bench_result *result) {
         const pt_progress *step = PT_SUBTASK(run->progress, name, (double)turn / (double)turns);
         size_t side = pt_interleave(turn / sides, turn % sides, sides);
         if (side == 0 ? !sample_ours(run, step, &result->rates)
-                      : !sample_peer(&bench->peers[side - 1], &bench->test, step,
-                                     &result->peers[side - 1], run->error))
+                      : !sample_peer(&bench->peers[side - 1], bench, step, &result->peers[side - 1],
+                                     run->error))
             return false;
     }
     return true;
