@@ -174,6 +174,11 @@ def test_a_damaged_copy_is_refused(palmtune, phone, name, old, new, words):
     assert_fails(palmtune("device", "--root", phone), str(file), words)
 
 
+def test_memory_is_unknown_without_its_available_part(palmtune, phone):
+    device = detect(palmtune, write_tree(phone, {"proc/meminfo": "MemTotal: 8 kB"}))
+    assert (device["memory_bytes"], device["available_bytes"]) == (None, None)
+
+
 MIB = 1 << 20
 V1_MOUNTS = (
     "1 0 0:1 {0} /sys/fs/cgroup/cpuset rw - cgroup cgroup rw,cpuset\n"

@@ -10,7 +10,7 @@
 static pt_memory read_memory(pt_system *system) {
     double total = 1024 * pt_system_field(system, "/proc", "meminfo", "MemTotal", "kB");
     double available = 1024 * pt_system_field(system, "/proc", "meminfo", "MemAvailable", "kB");
-    if (!(total > 0 && total < 0x1p62))
+    if (!(total > 0 && total < 0x1p62) || isnan(available))
         return (pt_memory){0};
     pt_cgroup_memory group = pt_cgroup_read_memory(system);
     return (pt_memory){
@@ -77,7 +77,10 @@ pt_device_key pt_device_identify(const pt_device *device) {
         if (pt_cpu_set_has(&topology->clusters[i].cpus, 0))
             first = &topology->clusters[i];
     pt_device_key key;
-    snprintf(key.text, sizeof key.text, "%zu cores, from %s at %" PRIu64 " kHz",
-             pt_cpu_set_count(&topology->present), first->core_type, first->max_khz);
+    int length = snprintf(key.text, sizeof key.text, "%zu cores, from %s",
+                          pt_cpu_set_count(&topology->present), first->core_type);
+    if (first->max_khz)
+        snprintf(key.text + length, sizeof key.text - (size_t)length, " at %" PRIu64 " kHz",
+                 first->max_khz);
     return key;
 }
