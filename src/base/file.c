@@ -128,7 +128,9 @@ bool pt_new_file_open(pt_new_file *file, const char *path, pt_error *error) {
         return PT_FAIL_ERRNO(error, "cannot create %s", path);
     // The lock marks the draft as live. Another thread or container can have the same name for it.
     bool taken = flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    if (!taken && ftruncate(descriptor, 0) == 0 && (file->stream = fdopen(descriptor, "w+b")))
+    if (!taken && ftruncate(descriptor, 0) == 0)
+        file->stream = fdopen(descriptor, "w+b");
+    if (file->stream)
         return true;
     pt_error_set_errno(error, "cannot create %s", path);
     close(descriptor);

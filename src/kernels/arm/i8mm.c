@@ -13,6 +13,15 @@ PT_INLINE vint multiply_add(vint sums, vbytes weights, vbytes inputs, size_t run
 
 #include "kernels/arm/pipelined_tile.h"
 
+PT_INLINE vfloat join_halves(vfloat left, vfloat right, bool high) {
+    if (high)
+        return (vfloat)vzip2q_f64((float64x2_t)left, (float64x2_t)right);
+    vfloat joined;
+    // From the intrinsic, the compiler would make a copy and an insert.
+    __asm__("zip1 %0.2d, %1.2d, %2.2d" : "=w"(joined) : "w"(left), "w"(right));
+    return joined;
+}
+
 PT_INLINE void sum_tile(size_t rows, const uint8_t *panel, const int8_t *codes,
                         const pt_row_scale *scales, size_t depth,
                         vfloat sums[PANEL_ROWS][PANEL_VECTORS]) {
@@ -23,10 +32,8 @@ PT_INLINE void sum_tile(size_t rows, const uint8_t *panel, const int8_t *codes,
     for (size_t row = 0; row < rows; row++) {
         UNROLL
         for (size_t vector = 0; vector < PANEL_VECTORS; vector++) {
-            float64x2_t left = (float64x2_t)squares[row / 2][2 * vector];
-            float64x2_t right = (float64x2_t)squares[row / 2][2 * vector + 1];
-            sums[row][vector] =
-                (vfloat)(row % 2 ? vzip2q_f64(left, right) : vzip1q_f64(left, right));
+            const vfloat *pair = &squares[row / 2][2 * vector];
+            sums[row][vector] = join_halves(pair[0], pair[1], row % 2);
         }
     }
 }

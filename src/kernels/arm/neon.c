@@ -10,6 +10,13 @@ PT_INLINE activations load_activations(const int8_t *codes) {
     return codes;
 }
 
+PT_INLINE int8x16_t repeat_quad(activations codes, size_t quad) {
+    int8x16_t inputs = (int8x16_t)splat_int(load_quad(codes + 4 * quad));
+    // If the compiler sees that the halves are equal, it trades each smlal2 for two instructions.
+    __asm__("" : "+w"(inputs));
+    return inputs;
+}
+
 PT_INLINE vint dot_quads(pt_layout layout, vint sums, const vbytes *weights, activations codes,
                          size_t count) {
     // How many products fit in 16 bits.
@@ -20,7 +27,7 @@ PT_INLINE vint dot_quads(pt_layout layout, vint sums, const vbytes *weights, act
     vint high_pairs = {0};
     UNROLL
     for (size_t quad = 0; quad < count; quad++) {
-        int8x16_t inputs = (int8x16_t)splat_int(load_quad(codes + 4 * quad));
+        int8x16_t inputs = repeat_quad(codes, quad);
         low = vmlal_s8(low, vget_low_s8((int8x16_t)weights[quad]), vget_low_s8(inputs));
         high = vmlal_high_s8(high, (int8x16_t)weights[quad], inputs);
         if ((quad + 1) % run == 0 || quad + 1 == count) {
@@ -33,7 +40,7 @@ PT_INLINE vint dot_quads(pt_layout layout, vint sums, const vbytes *weights, act
 }
 
 PT_INLINE vint dot_step(vint sums, vbytes weights, activations codes, size_t quad) {
-    int8x16_t inputs = (int8x16_t)splat_int(load_quad(codes + 4 * quad));
+    int8x16_t inputs = repeat_quad(codes, quad);
     int16x8_t low = vmull_s8(vget_low_s8((int8x16_t)weights), vget_low_s8(inputs));
     return vpadalq_s16(sums, vpaddq_s16(low, vmull_high_s8((int8x16_t)weights, inputs)));
 }

@@ -81,6 +81,7 @@ PT_INLINE void sum_lines(size_t lines, const uint8_t *panel, const int8_t *codes
     const int8_t *last = codes + line_bytes - VECTOR_BYTES;
     do {
         codes += VECTOR_BYTES;
+        __asm__("" : "+r"(codes)); // One pointer for all lines, not one each to advance.
         run_step(lines, &state, panel, codes, line_bytes, false);
         panel += (size_t)STEP_DEPTH * PT_CHUNK_ROWS;
     } while (codes < last);
