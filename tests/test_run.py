@@ -36,11 +36,12 @@ def test_tune_then_run_a_trained_model(palmtune, run, real_gguf):
     question = ["The capital of France is", "--temp", 0, "-n", 8]
     assert "not tuned" in run(model, *question, check=True).stderr
 
-    winner = json.loads(palmtune("tune", model, "--quick", "--json", check=True).stdout)["winner"]
+    report = json.loads(palmtune("tune", model, "--quick", "--json", check=True).stdout)
+    winner = report["verdict"]["winner"]
     result = run(model, *question, check=True)
     assert result.stdout.startswith(" Paris")
     assert f"{winner['kernels']} kernels, {winner['kv_type']} cache" in result.stderr
-    assert f"decode with {winner['decode']['threads']} thread" in result.stderr
+    assert f"decode with {winner['decode_threads']} thread" in result.stderr
     assert "is tuned" in result.stderr
     assert "not tuned" not in result.stderr
     assert re.search(r"read 5 tokens at [\d.]+/s, wrote 8 at [\d.]+/s", result.stderr)

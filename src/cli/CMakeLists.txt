@@ -19,6 +19,7 @@ add_executable(palmtune
   text.c
   tokenize.c
   tune.c
+  tune_output.c
 )
 set_target_properties(palmtune PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(palmtune PRIVATE palmtune_library)

@@ -48,6 +48,11 @@ static pt_engine *open_engine(pt_setup *setup, const char *name, const pt_overri
         cli_note("%s", change.message);
     if (setup->set_aside.message[0])
         cli_note("not using the tuned settings: %s", setup->set_aside.message);
+    if (setup->changed)
+        cli_note("the %s has changed since tuning; 'palmtune tune MODEL' measures again",
+                 setup->changed);
+    if (setup->cores_taken)
+        cli_note("the tuned cores are not all available now; using the best that are");
     if (setup->tuned)
         cli_note("this model is tuned; running with %s", cli_describe_config(&setup->config).text);
     if (pt_engine_describe(engine)->cores_refused)

@@ -1,34 +1,62 @@
 #include "store/tuned.h"
 
-#include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/numbers.h"
 
-bool pt_tuned_save(const pt_database *database, pt_tuned_key key, const pt_config *config,
-                   pt_error *error) {
-    pt_cpu_list prefill = pt_cpu_set_format(&config->prefill.cpus);
-    pt_cpu_list decode = pt_cpu_set_format(&config->decode.cpus);
-    const char *texts[] = {
-        key.device,
-        key.model,
-        pt_tier_name(config->tier),
-        pt_kv_type_name(config->kv_type),
-        prefill.text,
-        decode.text,
-        PT_VERSION,
-    };
-    const size_t counts[] = {config->prefill.threads, config->decode.threads, config->batch};
+// The parameters are the key's device, model and path, all NULL for no key.
+#define OF_THE_MODEL "(?2 IS NULL OR model = ?2 OR path = ?3)"
+#define IN_FORCE                                                                                   \
+    "FROM tuned WHERE NOT undone AND " OF_THE_MODEL                                                \
+    " ORDER BY model = ?2 DESC, device = ?1 DESC, id DESC LIMIT 1"
+
+static sqlite3_stmt *prepare(const pt_database *database, const char *sql, const pt_tuned_key *key,
+                             pt_error *error) {
+    if (!key)
+        return pt_database_prepare(database, sql, NULL, 0, error);
+    const char *texts[] = {key->device, key->model, key->path};
+    return pt_database_prepare(database, sql, texts, PT_COUNT(texts), error);
+}
+
+static bool finish(const pt_database *database, sqlite3_stmt *statement, pt_error *error) {
+    bool done =
+        statement && (sqlite3_step(statement) == SQLITE_DONE || pt_database_fail(database, error));
+    sqlite3_finalize(statement);
+    return done;
+}
+
+// As "4@4-7 2@6-7". Free it with sqlite3_free.
+static char *format_ranking(const pt_ranking *ranking) {
+    sqlite3_str *text = sqlite3_str_new(NULL);
+    for (size_t i = 0; i < ranking->count; i++)
+        sqlite3_str_appendf(text, "%s%d@%s", i ? " " : "", (int)ranking->teams[i].threads,
+                            pt_cpu_set_format(&ranking->teams[i].cpus).text);
+    return sqlite3_str_finish(text);
+}
+
+bool pt_tuned_save(const pt_database *database, const pt_tuned_key *key, const char *goal,
+                   const pt_tuned *tuned, pt_error *error) {
+    char *prefill = format_ranking(&tuned->prefill);
+    char *decode = format_ranking(&tuned->decode);
+    const char *texts[] = {key->device,
+                           key->model,
+                           key->path,
+                           key->program,
+                           goal,
+                           pt_tier_name(tuned->tier),
+                           pt_kv_type_name(tuned->kv_type),
+                           prefill,
+                           decode};
     sqlite3_stmt *insert = pt_database_prepare(
         database,
-        "INSERT INTO tuned (device, model, kernels, kv_type, prefill_cpus, decode_cpus, program,"
-        " prefill_threads, decode_threads, batch) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO tuned (device, model, path, program, goal, kernels, kv_type, prefill_teams,"
+        " decode_teams, batch) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         texts, PT_COUNT(texts), error);
-    if (!insert)
-        return false;
-    for (size_t i = 0; i < PT_COUNT(counts); i++)
-        sqlite3_bind_int64(insert, (int)(PT_COUNT(texts) + i + 1), (sqlite3_int64)counts[i]);
-    bool saved = sqlite3_step(insert) == SQLITE_DONE || pt_database_fail(database, error);
-    sqlite3_finalize(insert);
+    if (insert)
+        sqlite3_bind_int(insert, PT_COUNT(texts) + 1, (int)tuned->batch);
+    bool saved = finish(database, insert, error);
+    sqlite3_free(prefill);
+    sqlite3_free(decode);
     return saved;
 }
 
@@ -37,47 +65,95 @@ static const char *text_at(sqlite3_stmt *row, int column) {
     return text ? (const char *)text : "";
 }
 
-static bool read_count(sqlite3_stmt *row, int column, int64_t limit, size_t *count,
-                       pt_error *error) {
-    int64_t value = sqlite3_column_int64(row, column);
-    *count = (size_t)value;
-    return (value >= 1 && value <= limit) ||
-           PT_FAIL(error, "%s is %" PRId64 ", not from 1 to %" PRId64,
-                   sqlite3_column_name(row, column), value, limit);
+static bool read_team(const char *word, pt_team *team, pt_error *error) {
+    char *rest;
+    team->threads = strtoul(word, &rest, 10);
+    if (*rest != '@' || team->threads < 1 || team->threads > PT_MAX_THREADS)
+        return PT_FAIL(error, "'%.40s' is not threads and cores, as in 4@4-7", word);
+    return pt_cpu_set_parse(rest + 1, &team->cpus, error);
 }
 
-static bool read_team(sqlite3_stmt *row, int column, pt_team *team, pt_error *error) {
-    return pt_cpu_set_parse(text_at(row, column), &team->cpus, error) &&
-           read_count(row, column + 1, PT_MAX_THREADS, &team->threads, error);
+static bool read_ranking(const char *text, pt_ranking *ranking, pt_error *error) {
+    for (ranking->count = 0; ranking->count < PT_MAX_TEAMS; text++) {
+        pt_cpu_list word;
+        size_t length = strcspn(text, " ");
+        snprintf(word.text, sizeof word.text, "%.*s", (int)length, text);
+        if (!read_team(word.text, &ranking->teams[ranking->count++], error))
+            return false;
+        text += length;
+        if (!*text)
+            break;
+    }
+    return true;
 }
 
-static bool read_config(sqlite3_stmt *row, pt_config *config, pt_error *error) {
-    *config = (pt_config){0};
-    return pt_tier_parse(text_at(row, 0), &config->tier, error) &&
-           pt_kv_type_parse(text_at(row, 1), &config->kv_type, error) &&
-           read_team(row, 2, &config->prefill, error) &&
-           read_team(row, 4, &config->decode, error) &&
-           read_count(row, 6, PT_MAX_BATCH, &config->batch, error);
+static bool read_tuned(sqlite3_stmt *row, pt_tuned *tuned, pt_error *error) {
+    tuned->batch = (size_t)sqlite3_column_int64(row, 0);
+    if (tuned->batch < 1 || tuned->batch > PT_MAX_BATCH)
+        return PT_FAIL(error, "the batch is %.40s, not from 1 to %d", text_at(row, 0),
+                       PT_MAX_BATCH);
+    return pt_tier_parse(text_at(row, 1), &tuned->tier, error) &&
+           pt_kv_type_parse(text_at(row, 2), &tuned->kv_type, error) &&
+           read_ranking(text_at(row, 3), &tuned->prefill, error) &&
+           read_ranking(text_at(row, 4), &tuned->decode, error);
 }
 
-bool pt_tuned_load(const pt_database *database, pt_tuned_key key, pt_config *config, bool *found,
-                   pt_error *error) {
-    const char *texts[] = {key.device, key.model};
-    sqlite3_stmt *query = pt_database_prepare(
-        database,
-        "SELECT kernels, kv_type, prefill_cpus, prefill_threads, decode_cpus, decode_threads, batch"
-        " FROM tuned WHERE device = ? AND model = ? ORDER BY id DESC LIMIT 1",
-        texts, PT_COUNT(texts), error);
+bool pt_tuned_load(const pt_database *database, const pt_tuned_key *key, pt_tuned *tuned,
+                   pt_tuned_match *match, pt_error *error) {
+    sqlite3_stmt *query = prepare(database,
+                                  "SELECT batch, kernels, kv_type, prefill_teams, decode_teams,"
+                                  " device, model, program " IN_FORCE,
+                                  key, error);
     if (!query)
         return false;
     int status = sqlite3_step(query);
-    *found = status == SQLITE_ROW;
-    bool loaded = *found || status == SQLITE_DONE || pt_database_fail(database, error);
-    if (*found && !read_config(query, config, error)) {
-        pt_error_prefix(error, "the tuned settings in %s are damaged (tune again to replace them)",
-                        database->path.text);
-        loaded = false;
+    *match = (pt_tuned_match){.found = status == SQLITE_ROW};
+    bool loaded = match->found || status == SQLITE_DONE || pt_database_fail(database, error);
+    if (match->found) {
+        match->other_device = strcmp(text_at(query, 5), key->device) != 0;
+        match->other_model = strcmp(text_at(query, 6), key->model) != 0;
+        match->other_program = strcmp(text_at(query, 7), key->program) != 0;
+        loaded = read_tuned(query, tuned, error);
+        if (!loaded)
+            pt_error_prefix(error,
+                            "the tuned settings in %s are damaged (tune again to replace them)",
+                            database->path.text);
     }
     sqlite3_finalize(query);
     return loaded;
+}
+
+bool pt_tuned_undo(const pt_database *database, const pt_tuned_key *key, pt_error *error) {
+    const char *sql = "UPDATE tuned SET undone = 1 WHERE id = (SELECT id " IN_FORCE ")";
+    return finish(database, prepare(database, sql, key, error), error) &&
+           (sqlite3_changes(database->handle) > 0 || PT_FAIL(error, "there is no tune to undo"));
+}
+
+json_t *pt_tuned_history(const pt_database *database, const pt_tuned_key *key, pt_error *error) {
+    sqlite3_stmt *query = prepare(
+        database,
+        "SELECT tuned_at, CASE WHEN undone THEN 'undone' WHEN id = (SELECT max(id) FROM tuned AS t"
+        " WHERE NOT t.undone AND t.device = tuned.device AND t.model = tuned.model)"
+        " THEN 'in force' ELSE 'replaced' END AS state, path, device, program, goal, kernels,"
+        " kv_type, batch, prefill_teams, decode_teams FROM tuned WHERE " OF_THE_MODEL
+        " ORDER BY id",
+        key, error);
+    if (!query)
+        return NULL;
+    json_t *rows = json_array();
+    int status;
+    while ((status = sqlite3_step(query)) == SQLITE_ROW) {
+        json_t *row = json_object();
+        for (int i = 0; i < sqlite3_column_count(query); i++)
+            json_object_set_new(row, sqlite3_column_name(query, i),
+                                pt_json_text(text_at(query, i)));
+        json_array_append_new(rows, row);
+    }
+    if (status != SQLITE_DONE) {
+        pt_database_fail(database, error);
+        json_decref(rows);
+        rows = NULL;
+    }
+    sqlite3_finalize(query);
+    return rows;
 }

@@ -1,4 +1,5 @@
 target_sources(palmtune_library PRIVATE
+  applied.c
   base_logits.c
   bench.c
   bench_model.c
@@ -6,16 +7,19 @@ target_sources(palmtune_library PRIVATE
   cold_start.c
   divergence.c
   engine_probe.c
+  findings.c
   fit.c
   fit_setup.c
   peer.c
   perplexity.c
   plan.c
   pressure.c
+  race.c
+  record.c
+  rig.c
   samples.c
   search.c
   setup.c
   surroundings.c
-  sweep.c
   tune.c
 )

@@ -15,13 +15,10 @@ static double log_sum_exp(const float *logits, size_t count) {
 double pt_divergence(const float *reference, const float *logits, size_t count) {
     double reference_total = log_sum_exp(reference, count);
     double total = log_sum_exp(logits, count);
-    double from_logits = 0;
-    double from_uniform = log((double)count);
+    double divergence = 0;
     for (size_t i = 0; i < count; i++) {
         double expected = reference[i] - reference_total;
-        double probability = exp(expected);
-        from_logits += probability * (expected - (logits[i] - total));
-        from_uniform += probability * expected;
+        divergence += exp(expected) * (expected - (logits[i] - total));
     }
-    return from_logits / fmin(1, fmax(from_uniform, 1e-9));
+    return divergence;
 }

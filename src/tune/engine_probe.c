@@ -8,10 +8,10 @@
 
 static const char fixed_text[] =
     "The ferry leaves the harbour at seven each morning and reaches the island about two hours "
-    "later. In winter the sea is often rough, so most of the passengers stay inside and drink tea.";
+    "later, if the sea is calm.";
 
 // The text is short because the reference kernels are slow. Its last positions are compared.
-enum { TEXT_TOKENS = 25, POSITIONS = 6 };
+enum { TEXT_TOKENS = 17, POSITIONS = 6 };
 
 typedef struct engine_probe {
     pt_engine *engine;
@@ -28,10 +28,9 @@ typedef struct engine_probe {
 
 static bool is_configured(const engine_probe *probe, const pt_config *config) {
     const pt_config *current = &probe->config;
-    return current->tier == config->tier && current->kv_type == config->kv_type &&
-           current->context == config->context && current->batch == config->batch &&
-           pt_team_equal(&current->prefill, &config->prefill) &&
-           pt_team_equal(&current->decode, &config->decode);
+    return current->context == config->context &&
+           pt_configs_agree_on(PT_PREFILL, current, config) &&
+           pt_configs_agree_on(PT_DECODE, current, config);
 }
 
 static bool configure(engine_probe *probe, const pt_config *config, pt_error *error) {
@@ -106,7 +105,7 @@ bool pt_engine_probe_open(pt_probe *probe, pt_engine *engine, pt_error *error) {
     if (!state)
         return false;
     *state = (engine_probe){.engine = engine, .vocabulary = info->vocabulary};
-    *probe = (pt_probe){check, measure, state, info->trained_context};
+    *probe = (pt_probe){check, measure, state, pt_min(info->trained_context, info->context)};
     if (prepare(state, error))
         return true;
     pt_engine_probe_close(probe);

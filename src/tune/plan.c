@@ -2,12 +2,16 @@
 
 #include "base/numbers.h"
 
-// The allowed cores of one cluster and of all the faster ones.
-static pt_cpu_set cores_from(const pt_device *device, size_t slowest) {
+// The allowed cores of the clusters from `slowest` up to, but not including, `end`.
+static pt_cpu_set cores_between(const pt_device *device, size_t slowest, size_t end) {
     pt_cpu_set cpus = {0};
-    for (size_t i = slowest; i < device->topology.cluster_count; i++)
+    for (size_t i = slowest; i < end; i++)
         cpus = pt_cpu_set_union(&cpus, &device->topology.clusters[i].cpus);
     return pt_cpu_set_intersection(&cpus, &device->allowed);
+}
+
+static pt_cpu_set cores_from(const pt_device *device, size_t slowest) {
+    return cores_between(device, slowest, device->topology.cluster_count);
 }
 
 // A thread for each core, however many hardware threads it has.
@@ -58,6 +62,12 @@ bool pt_team_equal(const pt_team *a, const pt_team *b) {
     return a->threads == b->threads && pt_cpu_set_equal(&a->cpus, &b->cpus);
 }
 
+bool pt_configs_agree_on(pt_phase phase, const pt_config *a, const pt_config *b) {
+    return a->tier == b->tier && a->kv_type == b->kv_type &&
+           (phase == PT_PREFILL ? a->batch == b->batch && pt_team_equal(&a->prefill, &b->prefill)
+                                : pt_team_equal(&a->decode, &b->decode));
+}
+
 static void propose(pt_plan *plan, pt_team team) {
     for (size_t i = 0; i < plan->team_count; i++)
         if (pt_team_equal(&plan->teams[i], &team))
@@ -67,18 +77,22 @@ static void propose(pt_plan *plan, pt_team team) {
 }
 
 pt_plan pt_plan_for(const pt_device *device) {
-    pt_plan plan = {.first_guess = pt_default_config(device)};
+    pt_plan plan = {.first_guess = pt_default_config(device),
+                    .batches = {PT_DEFAULT_BATCH, 256, 128, 64},
+                    .batch_count = PT_MAX_BATCHES};
     for (pt_tier tier = 0; tier < PT_TIER_COUNT; tier++)
         if (pt_tier_runs_on(tier, device->features))
             plan.tiers[plan.tier_count++] = tier;
     propose(&plan, plan.first_guess.prefill);
     propose(&plan, plan.first_guess.decode);
     // Every hardware thread, and fewer threads than cores, since memory may saturate sooner.
-    size_t hardware_threads = pt_min(pt_cpu_set_count(&device->allowed), PT_MAX_THREADS);
+    size_t hardware_threads = pt_min(pt_device_usable_cpus(device), PT_MAX_THREADS);
     propose(&plan, (pt_team){device->allowed, hardware_threads});
     propose(&plan, pt_fastest_team(device, plan.first_guess.decode.threads * 3 / 4));
     propose(&plan, pt_fastest_team(device, plan.first_guess.decode.threads / 2));
-    for (size_t i = 1; i < device->topology.cluster_count; i++)
-        propose(&plan, team_on(device, cores_from(device, i)));
+    // Runs of clusters. Those without the fastest are what Android leaves to an app out of sight.
+    for (size_t end = device->topology.cluster_count; end > 0; end--)
+        for (size_t slowest = 0; slowest < end; slowest++)
+            propose(&plan, team_on(device, cores_between(device, slowest, end)));
     return plan;
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "device/device.h"
-#include "engine/config.h"
+#include "store/tuned.h"
+
+typedef enum pt_phase { PT_PREFILL, PT_DECODE, PT_PHASE_COUNT } pt_phase;
 
 // The newest kernels, prefill on every core, decode without the little ones, and an f16 cache.
 pt_config pt_default_config(const pt_device *device);
@@ -13,7 +15,7 @@ pt_team pt_fastest_team(const pt_device *device, size_t threads);
 // Fails with the reason when the config needs kernels or cores that are not to be had.
 bool pt_config_runs_on(const pt_config *config, const pt_device *device, pt_error *error);
 
-enum { PT_MAX_TEAMS = 12 };
+enum { PT_MAX_BATCHES = 4 };
 
 typedef struct pt_plan {
     pt_config first_guess;
@@ -21,8 +23,13 @@ typedef struct pt_plan {
     size_t tier_count;
     pt_team teams[PT_MAX_TEAMS]; // The first guess's two among them.
     size_t team_count;
+    size_t batches[PT_MAX_BATCHES]; // The first guess's, then smaller ones.
+    size_t batch_count;
 } pt_plan;
 
 pt_plan pt_plan_for(const pt_device *device);
 
 bool pt_team_equal(const pt_team *a, const pt_team *b);
+
+// Whether two configs run a phase in the same way.
+bool pt_configs_agree_on(pt_phase phase, const pt_config *a, const pt_config *b);

@@ -66,18 +66,3 @@ pt_samples pt_samples_ratios(const pt_samples *a, const pt_samples *b) {
         pt_samples_add(&ratios, a->values[i] / b->values[i]);
     return ratios;
 }
-
-bool pt_samples_clearly_beat(const pt_samples *challenger, const pt_samples *holder,
-                             double margin) {
-    pt_samples ratios = pt_samples_ratios(challenger, holder);
-    double median = pt_samples_median(&ratios);
-    pt_samples distances = {0};
-    size_t losses = 0;
-    for (size_t i = 0; i < ratios.count; i++) {
-        pt_samples_add(&distances, fabs(ratios.values[i] - median));
-        losses += ratios.values[i] <= 1;
-    }
-    // About three standard errors of the median, from a spread that one outlier cannot inflate.
-    double noise = 5.5 * pt_samples_median(&distances) / sqrt((double)ratios.count);
-    return losses <= ratios.count / 5 && median - 1 > fmax(margin, noise);
-}

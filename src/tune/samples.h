@@ -34,10 +34,6 @@ double pt_samples_spread(const pt_samples *samples);
 // a / b, round by round.
 pt_samples pt_samples_ratios(const pt_samples *a, const pt_samples *b);
 
-// Whether `challenger` is faster in four rounds of five, and in the median by more than both
-// `margin` (0.03 is 3%) and the noise.
-bool pt_samples_clearly_beat(const pt_samples *challenger, const pt_samples *holder, double margin);
-
 // Who goes at `turn` of a round. Every other round runs backwards, so that a device that is slowing
 // down favours nobody.
 static inline size_t pt_interleave(size_t round, size_t turn, size_t count) {

@@ -1,31 +1,47 @@
-// Finding the fastest config: kernels and cores in one sweep, then the KV type at depth in another.
+// Finding the best config, in stages that each start from the survivors of the one before.
 #pragma once
 
-#include "tune/plan.h"
-#include "tune/sweep.h"
+#include "tune/race.h"
 
 typedef enum pt_effort { PT_EFFORT_QUICK, PT_EFFORT_NORMAL, PT_EFFORT_FULL } pt_effort;
 
-typedef struct pt_speeds {
-    double prefill; // Tokens a second.
-    double decode;
-} pt_speeds;
+typedef enum pt_stage_id {
+    PT_STAGE_KERNELS,
+    PT_STAGE_CORES,
+    PT_STAGE_DEPTH,        // Cache types and batch sizes, with text in the cache.
+    PT_STAGE_CONFIRMATION, // Its first arm is the pick, and its second the default if that differs.
+    PT_STAGE_COUNT,
+} pt_stage_id;
 
-// decode^0.65 x prefill^0.35. Only ratios of scores mean anything.
-double pt_score(pt_speeds speeds);
+// "kernels", "cores", "cache and batch" or "confirmation".
+const char *pt_stage_name(pt_stage_id stage);
 
-pt_speeds pt_arm_speeds(const pt_arm *arm); // Medians.
+typedef enum pt_outcome {
+    PT_OUTCOME_UNFINISHED,
+    PT_OUTCOME_DEFAULT,          // Nothing beat the default, and it stays.
+    PT_OUTCOME_TIE,              // The pick is as good as the default, and cheaper.
+    PT_OUTCOME_BETTER,           // The pick beat the default again.
+    PT_OUTCOME_DEFAULT_REJECTED, // The pick stands, since the default failed.
+} pt_outcome;
 
-typedef struct pt_verdict {
+typedef struct pt_search {
+    pt_plan plan;
+    pt_effort effort;
+    pt_rig rig;
+    pt_race races[PT_STAGE_COUNT];
+    pt_outcome outcome;
     pt_config winner;
-    // At no depth, with an f16 cache.
-    pt_speeds speeds;
-    pt_speeds default_speeds; // The first guess's; zeros if it was rejected.
-    pt_speeds generic_speeds; // The portable kernels'.
-    size_t arm_count;
-    pt_arm arms[PT_TIER_COUNT * PT_MAX_TEAMS + PT_KV_TYPE_COUNT]; // In the order of the sweeps.
-} pt_verdict;
+    pt_gain gain; // Of the pick over the default, in the confirmation.
+    double doubt; // The largest error between the pick's rivals and the leader.
+} pt_search;
 
-// The caller frees the verdict with free().
-pt_verdict *pt_search(const pt_plan *plan, pt_effort effort, const pt_probe *probe,
-                      const pt_progress *progress, pt_error *error);
+// Needs the plan, the effort and a started rig, with the rest zero. After a failure the races hold
+// what was measured.
+bool pt_search_run(pt_search *search, const pt_progress *progress, pt_error *error);
+void pt_search_free(pt_search *search);
+
+// Whether a gain is too small, or too uncertain, to count.
+bool pt_gain_is_flat(pt_gain gain);
+
+// Whether noise hid differences of a few percent until the time ran out.
+bool pt_search_was_noisy(const pt_search *search);

@@ -23,12 +23,11 @@ typedef struct pt_setup {
     pt_folders folders;
     pt_device device;
     pt_config config;
-    bool tuned;         // The config started from stored settings.
-    pt_error set_aside; // Why stored settings were not used; otherwise an empty message.
+    bool tuned;          // The config started from stored settings.
+    pt_error set_aside;  // Why stored settings were not used; otherwise an empty message.
+    const char *changed; // "program", "model" or "device" if the stored settings are stale.
+    bool cores_taken;    // The tuned cores are not allowed now, so the config has the next best.
 } pt_setup;
 
 bool pt_setup_choose(pt_setup *setup, const pt_model_file *model, const pt_overrides *overrides,
                      pt_error *error);
-
-// Makes `config` the tuned one for this device and model.
-bool pt_setup_store(const pt_setup *setup, const pt_config *config, pt_error *error);

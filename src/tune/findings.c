@@ -1,0 +1,162 @@
+#include "tune/findings.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+const char *pt_lever_name(pt_lever lever) {
+    static const char *const names[PT_LEVER_COUNT] = {"kernels", "prefill cores", "decode cores",
+                                                      "cache", "batch"};
+    return names[lever];
+}
+
+pt_setting_name pt_lever_setting(pt_lever lever, const pt_config *config) {
+    pt_setting_name name;
+    const pt_team *team = lever == PT_LEVER_PREFILL_CORES ? &config->prefill : &config->decode;
+    if (lever == PT_LEVER_KERNELS)
+        snprintf(name.text, sizeof name.text, "%s", pt_tier_name(config->tier));
+    else if (lever == PT_LEVER_CACHE)
+        snprintf(name.text, sizeof name.text, "%s", pt_kv_type_name(config->kv_type));
+    else if (lever == PT_LEVER_BATCH)
+        snprintf(name.text, sizeof name.text, "%zu", config->batch);
+    else
+        snprintf(name.text, sizeof name.text, "%zu on %.50s", team->threads,
+                 pt_cpu_set_format(&team->cpus).text);
+    return name;
+}
+
+// Sets the lever to the plan's setting at `place`. False past the last.
+static bool move_lever(const pt_plan *plan, pt_lever lever, size_t place, pt_config *config) {
+    const size_t counts[PT_LEVER_COUNT] = {plan->tier_count, plan->team_count, plan->team_count,
+                                           PT_KV_TYPE_COUNT, plan->batch_count};
+    if (place >= counts[lever])
+        return false;
+    if (lever == PT_LEVER_KERNELS)
+        config->tier = plan->tiers[place];
+    else if (lever == PT_LEVER_CACHE)
+        config->kv_type = (pt_kv_type)place;
+    else if (lever == PT_LEVER_BATCH)
+        config->batch = plan->batches[place];
+    else
+        *(lever == PT_LEVER_PREFILL_CORES ? &config->prefill : &config->decode) =
+            plan->teams[place];
+    return true;
+}
+
+// The levers that a stage does not move are at their defaults in it.
+static pt_config as_in_stage(pt_config config, pt_stage_id stage, const pt_config *first_guess) {
+    if (stage < PT_STAGE_DEPTH) {
+        config.kv_type = first_guess->kv_type;
+        config.batch = first_guess->batch;
+    }
+    if (stage < PT_STAGE_CORES) {
+        config.prefill = first_guess->prefill;
+        config.decode = first_guess->decode;
+    }
+    return config;
+}
+
+// From the latest stage in which the two met.
+static bool measure_effect(const pt_search *search, pt_effect *effect) {
+    for (pt_stage_id stage = PT_STAGE_CONFIRMATION; stage-- > 0;) {
+        const pt_race *race = &search->races[stage];
+        pt_config moved = as_in_stage(effect->config, stage, &search->plan.first_guess);
+        pt_config held = as_in_stage(search->winner, stage, &search->plan.first_guess);
+        pt_pairing a;
+        pt_pairing b;
+        if (pt_race_find(race, &moved, &a) && pt_race_find(race, &held, &b) &&
+            (a.arms[PT_PREFILL] != b.arms[PT_PREFILL] || a.arms[PT_DECODE] != b.arms[PT_DECODE])) {
+            effect->gain = pt_race_gain(race, a, b);
+            return true;
+        }
+    }
+    return false;
+}
+
+static int best_first(const void *left, const void *right) {
+    double a = ((const pt_effect *)left)->gain.value;
+    double b = ((const pt_effect *)right)->gain.value;
+    return (a < b) - (a > b);
+}
+
+static void list_effects(pt_findings *findings, const pt_search *search, pt_lever lever) {
+    pt_effect *effects = findings->effects + findings->effect_count;
+    size_t count = 0;
+    pt_effect effect = {.lever = lever, .config = search->winner};
+    for (size_t place = 0; move_lever(&search->plan, lever, place, &effect.config); place++)
+        if (measure_effect(search, &effect))
+            effects[count++] = effect;
+    qsort(effects, count, sizeof *effects, best_first);
+    findings->effect_count += count;
+}
+
+// The sums of a straight line through log speed against the trial's number, with one slope for all
+// the timings and a level for each.
+typedef struct line {
+    double xx, xy, yy;
+    double freedom;
+} line;
+
+static void add_to_line(line *sums, const pt_timing *timing) {
+    pt_samples logs = timing->rates;
+    for (size_t i = 0; i < logs.count; i++)
+        logs.values[i] = log(logs.values[i]);
+    double middle = pt_samples_mean(&timing->trials);
+    double level = pt_samples_mean(&logs);
+    for (size_t i = 0; i < logs.count; i++) {
+        double x = timing->trials.values[i] - middle;
+        double y = logs.values[i] - level;
+        *sums =
+            (line){sums->xx + x * x, sums->xy + x * y, sums->yy + y * y, sums->freedom + (i > 0)};
+    }
+}
+
+static void find_drift(pt_findings *findings, const pt_search *search) {
+    line sums = {.freedom = -1};
+    for (const pt_race *race = search->races; race < search->races + PT_STAGE_COUNT; race++)
+        for (size_t i = 0; i < race->arm_count; i++)
+            for (pt_phase phase = 0; phase < PT_PHASE_COUNT; phase++)
+                add_to_line(&sums, &race->arms[i].phases[phase]);
+    double slope = sums.xy / sums.xx;
+    double error = sqrt(fmax(sums.yy - slope * sums.xy, 0) / sums.freedom / sums.xx);
+    findings->drift = expm1(slope);
+    findings->drifted = fabs(slope) > 3 * error && fabs(slope) * (double)search->rig.trials >= 0.05;
+}
+
+static pt_speeds speeds_of(const pt_race *race, const pt_config *config) {
+    pt_pairing pairing;
+    if (!pt_race_find(race, config, &pairing))
+        return (pt_speeds){0};
+    return (pt_speeds){pt_samples_median(&pairing.arms[PT_PREFILL]->phases[PT_PREFILL].rates),
+                       pt_samples_median(&pairing.arms[PT_DECODE]->phases[PT_DECODE].rates)};
+}
+
+void pt_findings_draw(pt_findings *findings, const pt_search *search) {
+    const pt_race *first = &search->races[PT_STAGE_KERNELS];
+    const pt_race *last = &search->races[PT_STAGE_CONFIRMATION];
+    *findings = (pt_findings){
+        .winner = &last->arms[search->outcome == PT_OUTCOME_DEFAULT ? last->arm_count - 1 : 0],
+        .speeds = speeds_of(last, &search->winner),
+        .default_speeds = speeds_of(last, &search->plan.first_guess),
+        .generic_speeds = speeds_of(first, &first->arms[0].config),
+    };
+    for (size_t i = 0; i < last->arm_count; i++)
+        for (pt_phase phase = 0; phase < PT_PHASE_COUNT; phase++)
+            findings->unsafe |=
+                pt_samples_spread(&last->arms[i].phases[phase].rates) > PT_MAX_SPREAD;
+    find_drift(findings, search);
+    for (pt_lever lever = 0; lever < PT_LEVER_COUNT; lever++)
+        list_effects(findings, search, lever);
+}
+
+pt_tuned pt_findings_to_store(const pt_findings *findings, const pt_config *winner) {
+    pt_tuned tuned = {winner->tier, winner->kv_type, winner->batch,
+                      .prefill = {{winner->prefill}, 1}, .decode = {{winner->decode}, 1}};
+    for (size_t i = 0; i < findings->effect_count; i++) {
+        const pt_effect *effect = &findings->effects[i];
+        if (effect->lever == PT_LEVER_PREFILL_CORES)
+            tuned.prefill.teams[tuned.prefill.count++] = effect->config.prefill;
+        if (effect->lever == PT_LEVER_DECODE_CORES)
+            tuned.decode.teams[tuned.decode.count++] = effect->config.decode;
+    }
+    return tuned;
+}

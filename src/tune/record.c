@@ -1,0 +1,100 @@
+#include "tune/record.h"
+
+#include <math.h>
+
+#include "store/result.h"
+#include "tune/bench.h"
+
+static void add_tests(json_t *arm, const char *name, const pt_timing *timing, pt_goal goal) {
+    const pt_samples *rates = &timing->rates;
+    json_t *test = pt_result_add_test(arm, name, PT_UNIT_RATE, rates->values, rates->count);
+    json_object_set_new(test, "median", json_real(pt_samples_median(rates)));
+    json_object_set_new(test, "spread", json_real(pt_samples_spread(rates)));
+    json_object_set_new(test, "trials", pt_json_reals(timing->trials.values, timing->trials.count));
+
+    char other[96];
+    snprintf(other, sizeof other, "%s %s", name, goal == PT_GOAL_BATTERY ? "energy" : "P95");
+    if (goal == PT_GOAL_BATTERY)
+        pt_result_add_test(arm, other, PT_UNIT_EFFICIENCY, timing->merits.values,
+                           timing->merits.count);
+    else
+        pt_result_add_test(arm, other, PT_UNIT_TIME, timing->p95_ms.values, timing->p95_ms.count);
+}
+
+static json_t *add_arm(json_t *result, const pt_search *search, pt_stage_id stage,
+                       const pt_arm *arm) {
+    json_t *added = pt_result_add_arm(result, pt_tier_name(arm->config.tier), &arm->config);
+    json_object_update_new(added, json_pack("{s:s, s:o?, s:b, s:o}", "stage", pt_stage_name(stage),
+                                            "divergence", json_real(arm->check.divergence),
+                                            "cores_refused", arm->check.cores_refused, "rejection",
+                                            pt_json_text(arm->rejection)));
+    for (pt_phase phase = 0; phase < PT_PHASE_COUNT; phase++) {
+        pt_trial trial = {.depth = search->races[stage].depth};
+        *(phase == PT_PREFILL ? &trial.prefill : &trial.decode) = arm->phases[phase].tokens;
+        add_tests(added, pt_bench_test_name(&trial).text, &arm->phases[phase], search->rig.goal);
+    }
+    return added;
+}
+
+static json_t *describe_gain(pt_speeds speeds, pt_speeds base) {
+    if (base.decode == 0)
+        return NULL;
+    pt_speeds ratios = pt_speeds_over(speeds, base);
+    return json_pack("{s:f, s:f, s:f}", "score", pt_score(ratios.prefill, ratios.decode), "prefill",
+                     ratios.prefill, "decode", ratios.decode);
+}
+
+static json_t *describe_effects(const pt_findings *findings) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < findings->effect_count; i++) {
+        const pt_effect *effect = &findings->effects[i];
+        json_array_append_new(
+            list, json_pack("{s:s, s:s, s:f, s:f, s:b}", "lever", pt_lever_name(effect->lever),
+                            "setting", pt_lever_setting(effect->lever, &effect->config).text,
+                            "score", exp(effect->gain.value), "error", effect->gain.error, "flat",
+                            pt_gain_is_flat(effect->gain)));
+    }
+    return list;
+}
+
+static json_t *describe_verdict(const pt_search *search, const pt_findings *findings,
+                                json_t *winner) {
+    static const char *const outcomes[] = {
+        [PT_OUTCOME_DEFAULT] = "default",
+        [PT_OUTCOME_TIE] = "tie",
+        [PT_OUTCOME_BETTER] = "better",
+        [PT_OUTCOME_DEFAULT_REJECTED] = "default rejected",
+    };
+    pt_speeds speeds = findings->speeds;
+    return json_pack(
+        "{s:s, s:O, s:f, s:f, s:o?, s:o?, s:o, s:f, s:b, s:b, s:b}", "outcome",
+        outcomes[search->outcome], "winner", winner, "prefill_ts", speeds.prefill, "decode_ts",
+        speeds.decode, "gain_over_generic", describe_gain(speeds, findings->generic_speeds),
+        "gain_over_default", describe_gain(speeds, findings->default_speeds), "effects",
+        describe_effects(findings), "drift", findings->drift, "drifted", findings->drifted, "noisy",
+        pt_search_was_noisy(search), "unsafe_to_publish", findings->unsafe);
+}
+
+json_t *pt_record_tune(const pt_setup *setup, const pt_search *search,
+                       const pt_findings *findings) {
+    const pt_rig *rig = &search->rig;
+    json_t *result = pt_result_create("tune", &setup->device, &setup->model);
+    pt_result_set_conditions(result, pt_conditions_json(&rig->before),
+                             pt_conditions_json(&rig->after));
+    json_t *winner = NULL;
+    for (pt_stage_id stage = 0; stage < PT_STAGE_COUNT; stage++) {
+        const pt_race *race = &search->races[stage];
+        for (size_t i = 0; i < race->arm_count; i++) {
+            json_t *added = add_arm(result, search, stage, &race->arms[i]);
+            if (findings && findings->winner == &race->arms[i])
+                winner = json_object_get(added, "settings");
+        }
+    }
+    json_object_update_new(
+        result,
+        json_pack("{s:s, s:I, s:I, s:f, s:b, s:o?}", "goal", pt_goal_name(rig->goal), "trials",
+                  (json_int_t)rig->trials, "discarded_trials", (json_int_t)rig->discarded,
+                  "cooling_seconds", rig->cooling_seconds, "stayed_hot", rig->stayed_hot, "verdict",
+                  findings ? describe_verdict(search, findings, winner) : NULL));
+    return result;
+}
