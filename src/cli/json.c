@@ -1,6 +1,5 @@
 #include "cli/json.h"
 
-#include "base/file.h"
 #include "cli/console.h"
 
 bool cli_print_json(json_t *value, pt_error *error) {
@@ -20,21 +19,4 @@ json_t *cli_json_cpus(const pt_cpu_set *cpus) {
         if (pt_cpu_set_has(cpus, cpu))
             json_array_append_new(list, json_integer((json_int_t)cpu));
     return list;
-}
-
-json_t *cli_json_reals(const double *values, size_t count) {
-    json_t *list = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, json_real(values[i]));
-    return list;
-}
-
-json_t *cli_json_text(const char *bytes) {
-    json_t *text = json_string(bytes);
-    if (text)
-        return text;
-    pt_path ascii = {""};
-    for (size_t i = 0; bytes[i] && i + 1 < sizeof ascii.text; i++)
-        ascii.text[i] = (char)((unsigned char)bytes[i] < 0x80 ? bytes[i] : '?');
-    return json_string(ascii.text);
 }

@@ -10,7 +10,3 @@ bool cli_print_json(json_t *value, pt_error *error);
 
 // A list of numbers.
 json_t *cli_json_cpus(const pt_cpu_set *cpus);
-json_t *cli_json_reals(const double *values, size_t count);
-
-// A path need not be UTF-8, but JSON must: one that is not has '?' for its bytes beyond ASCII.
-json_t *cli_json_text(const char *bytes);
