@@ -19,3 +19,7 @@ void pt_pages_free(pt_pages *pages) {
 void pt_pages_release(pt_pages *pages) {
     madvise(pages->data, pages->size, MADV_DONTNEED);
 }
+
+void pt_prefer_huge_pages(const void *data, size_t size) {
+    madvise((void *)data, size, MADV_HUGEPAGE);
+}

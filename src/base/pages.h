@@ -16,3 +16,6 @@ void pt_pages_free(pt_pages *pages);
 
 // Zeroes the buffer by giving its memory back.
 void pt_pages_release(pt_pages *pages);
+
+// Asks for huge pages, for a mapping that will be used whole. Many kernels have none to give.
+void pt_prefer_huge_pages(const void *data, size_t size);

@@ -94,6 +94,7 @@ static void release_source(const void *context, size_t item, size_t worker) {
 }
 
 static bool pack_into(const loader *job, uint8_t *data) {
+    pt_prefer_huge_pages(data, job->size);
     job->weights->packed_now = true;
     place_matrices(job->model, data);
     size_t count = pt_model_linear_count(job->model);
@@ -145,6 +146,7 @@ static bool map_cached(const loader *job, const char *path, bool verify) {
     pt_mapping *mapping = &job->weights->cached;
     if (!pt_map_file(mapping, path, job->error))
         return false;
+    pt_prefer_huge_pages(mapping->data, mapping->size);
     const header *found = (const header *)mapping->data;
     uint64_t checksum;
     if (mapping->size != job->size || found->key != job->key ||
