@@ -8,7 +8,7 @@
 #include "tune/rig.h"
 #include "tune/samples.h"
 
-// In nats. Right kernels have measured up to 0.014, and wrong ones give about 1 or more.
+// In nats. Right kernels have measured up to 0.014, and unrelated answers over 0.5.
 #define PT_MAX_DIVERGENCE 0.05
 
 typedef struct pt_timing {

@@ -16,32 +16,31 @@ static const struct {
     pt_trial deep;
     size_t survivors; // The most arms that a phase carries into the next stage.
     size_t confirming_rounds;
-    double
-        prefill_seconds; // On a slow device a trial shrinks to this, and its depth to 5 times it.
-    double seconds;      // For all laps but those that every stage must run.
+    double prefill_seconds; // A slow device's prompt shrinks to this, and its depth to 5 times it.
+    double seconds;         // For all laps; each stage runs its first ones regardless.
     double cooling_seconds;
 } efforts[] = {
-    [PT_EFFORT_QUICK] = {{.prefill = 32, .decode = 4},
-                         {.depth = 256, .prefill = 128, .decode = 12},
-                         2,
-                         4,
-                         2,
-                         12,
-                         15},
-    [PT_EFFORT_NORMAL] = {{.prefill = 64, .decode = 8},
-                          {.depth = 512, .prefill = 256, .decode = 16},
-                          3,
-                          4,
-                          3,
-                          20,
-                          60},
-    [PT_EFFORT_FULL] = {{.prefill = 128, .decode = 8},
-                        {.depth = 2048, .prefill = 512, .decode = 32},
-                        6,
-                        8,
-                        15,
-                        7200,
-                        180},
+    [PT_EFFORT_QUICK] = {.brief = {.prefill = 32, .decode = 4},
+                         .deep = {.depth = 256, .prefill = 128, .decode = 12},
+                         .survivors = 2,
+                         .confirming_rounds = 4,
+                         .prefill_seconds = 2,
+                         .seconds = 12,
+                         .cooling_seconds = 15},
+    [PT_EFFORT_NORMAL] = {.brief = {.prefill = 64, .decode = 8},
+                          .deep = {.depth = 512, .prefill = 256, .decode = 16},
+                          .survivors = 3,
+                          .confirming_rounds = 4,
+                          .prefill_seconds = 3,
+                          .seconds = 30,
+                          .cooling_seconds = 60},
+    [PT_EFFORT_FULL] = {.brief = {.prefill = 128, .decode = 8},
+                        .deep = {.depth = 2048, .prefill = 512, .decode = 32},
+                        .survivors = 6,
+                        .confirming_rounds = 8,
+                        .prefill_seconds = 15,
+                        .seconds = 7200,
+                        .cooling_seconds = 180},
 };
 
 // A sample for the other goals takes about this many times longer than one for speed.
@@ -243,7 +242,7 @@ const char *pt_stage_name(pt_stage_id stage) {
 }
 
 // The first stage's first arm is the reference, and the last stage's is the pick.
-static bool check_field(const pt_race *race, pt_stage_id id, pt_error *error) {
+static bool check_first_arm(const pt_race *race, pt_stage_id id, pt_error *error) {
     const pt_arm *first = race->arms;
     if (id == PT_STAGE_KERNELS && first->rejection[0])
         return PT_FAIL(error, "the reference kernels failed on this model: %s", first->rejection);
@@ -277,7 +276,7 @@ static bool run_stage(pt_search *search, pt_stage_id id, const pt_progress *prog
     size_t least = id == PT_STAGE_CONFIRMATION ? efforts[search->effort].confirming_rounds : 2;
     const pt_progress *checking = PT_SUBTASK(progress, stage->task, (double)id / PT_STAGE_COUNT);
     if (!stage->enter(search, race, error) || !pt_race_check(race, rig, checking, error) ||
-        !check_field(race, id, error) ||
+        !check_first_arm(race, id, error) ||
         !pt_rig_cool(rig, efforts[search->effort].cooling_seconds, progress, error))
         return false;
 
@@ -287,7 +286,7 @@ static bool run_stage(pt_search *search, pt_stage_id id, const pt_progress *prog
         double before = spent(search, stage, start);
         double done = (id + fmin(before, 1)) / PT_STAGE_COUNT;
         if (!pt_race_lap(race, rig, least, PT_SUBTASK(progress, stage->task, done), error) ||
-            !check_field(race, id, error) || !find_leader(race, &leader, error))
+            !check_first_arm(race, id, error) || !find_leader(race, &leader, error))
             return false;
         double after = spent(search, stage, start);
         bool is_last = after + (after - before) > 1 || race->rounds == PT_MAX_SAMPLES;

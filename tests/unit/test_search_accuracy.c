@@ -64,16 +64,16 @@ static void draw(pt_random *random, double most, double *values, size_t count) {
 // Each lever has an effect of its own, and one that depends on the tier and one on the team.
 static void draw_phase(truth *speeds, const pt_plan *plan, pt_phase phase, pt_random *random) {
     enum { OTHERS = PT_KV_TYPE_COUNT + PT_MAX_BATCHES };
-    double teams[PT_MAX_TEAMS];
-    double others[OTHERS];
-    double by_team[PT_MAX_TEAMS][OTHERS];
+    double teams[PT_MAX_TEAMS] = {0};
+    double others[OTHERS] = {0};
+    double by_team[PT_MAX_TEAMS][OTHERS] = {0};
     draw(random, 0.25, teams, plan->team_count);
     draw(random, 0.10, others, OTHERS);
     for (size_t team = 0; team < plan->team_count; team++)
         draw(random, 0.05, by_team[team], OTHERS);
     for (const pt_tier *tier = plan->tiers; tier < plan->tiers + plan->tier_count; tier++) {
         double own;
-        double by_tier[OTHERS];
+        double by_tier[OTHERS] = {0};
         double *shallow = speeds->shallow[phase][*tier];
         draw(random, 0.15, &own, 1);
         draw(random, 0.05, by_tier, OTHERS);
