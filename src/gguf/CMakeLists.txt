@@ -11,6 +11,7 @@ target_sources(palmtune_library PRIVATE
   model_writer.c
   quantize.c
   reader.c
+  spelling.c
   stand_in/shapes.c
   stand_in/stand_in.c
   stand_in/vocabulary.c

@@ -27,3 +27,13 @@ typedef enum pt_value_type {
     PT_VALUE_F64,
     PT_VALUE_TYPE_COUNT,
 } pt_value_type;
+
+// The values of tokenizer.ggml.token_type.
+typedef enum pt_token_type {
+    PT_TOKEN_NORMAL = 1,
+    PT_TOKEN_UNKNOWN = 2,
+    PT_TOKEN_CONTROL = 3,
+    PT_TOKEN_USER_DEFINED = 4, // Always read whole, and written as it is.
+    PT_TOKEN_UNUSED = 5,
+    PT_TOKEN_BYTE = 6, // "<0x0A>"
+} pt_token_type;

@@ -9,7 +9,7 @@ const pt_family_plan pt_plan_qwen3 = {.architecture = "qwen3", .has_qk_norms = t
 
 void pt_vocabulary_plan_free(pt_vocabulary_plan *vocabulary) {
     free(vocabulary->tokens);
-    free(vocabulary->roles);
+    free(vocabulary->types);
     free(vocabulary->scores);
     free(vocabulary->merges);
     free(vocabulary->text);

@@ -41,16 +41,6 @@ typedef struct pt_model_plan {
     bool has_output; // Otherwise the embedding is the output matrix too.
 } pt_model_plan;
 
-// The values are GGUF's.
-typedef enum pt_token_role {
-    PT_ROLE_NORMAL = 1,
-    PT_ROLE_UNKNOWN,
-    PT_ROLE_CONTROL,
-    PT_ROLE_USER_DEFINED,
-    PT_ROLE_UNUSED,
-    PT_ROLE_BYTE,
-} pt_token_role;
-
 typedef enum pt_special_role {
     PT_SPECIAL_BOS,
     PT_SPECIAL_EOS,
@@ -64,7 +54,7 @@ typedef struct pt_vocabulary_plan {
     const char *pre_tokenizer;
     size_t count;
     pt_span *tokens;
-    int32_t *roles;
+    int32_t *types;
     float *scores;
     pt_span *merges;
     size_t merge_count;

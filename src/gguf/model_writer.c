@@ -79,7 +79,7 @@ static void put_vocabulary(pt_gguf_writer *writer, const pt_vocabulary_plan *voc
                        pt_span_of(vocabulary->scores ? "llama" : "gpt2"));
     pt_gguf_put_string(writer, "tokenizer.ggml.pre", pt_span_of(vocabulary->pre_tokenizer));
     pt_gguf_put_strings(writer, "tokenizer.ggml.tokens", vocabulary->tokens, vocabulary->count);
-    pt_gguf_put_i32s(writer, "tokenizer.ggml.token_type", vocabulary->roles, vocabulary->count);
+    pt_gguf_put_i32s(writer, "tokenizer.ggml.token_type", vocabulary->types, vocabulary->count);
     if (vocabulary->scores)
         pt_gguf_put_floats(writer, "tokenizer.ggml.scores", vocabulary->scores, vocabulary->count);
     else

@@ -1,7 +1,6 @@
 target_sources(palmtune_library PRIVATE
   encode.c
   merger.c
-  spelling.c
   string_list.c
   text_file.c
   tokenizer.c

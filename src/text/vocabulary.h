@@ -1,20 +1,11 @@
 // What a tokenizer knows once it is open: tokenizer.c fills it and encode.c reads it.
 #pragma once
 
-#include "text/spelling.h"
+#include "gguf/format.h"
+#include "gguf/spelling.h"
 #include "text/string_list.h"
 #include "text/tokenizer.h"
 #include "text/words.h"
-
-// The values of tokenizer.ggml.token_type.
-typedef enum pt_token_type {
-    PT_TOKEN_NORMAL = 1,
-    PT_TOKEN_UNKNOWN = 2,
-    PT_TOKEN_CONTROL = 3,
-    PT_TOKEN_USER_DEFINED = 4, // Always read whole, and written as it is.
-    PT_TOKEN_UNUSED = 5,
-    PT_TOKEN_BYTE = 6, // "<0x0A>"
-} pt_token_type;
 
 enum { PT_MAX_SPECIAL_BYTES = 255, PT_MAX_END_TOKENS = 20 };
 

@@ -92,7 +92,7 @@ static void read_specials(pt_folder_tokenizer *tokenizer, const json_t *config) 
         vocabulary->special_ids[role] = find_special(tokenizer, config, role);
     int32_t unknown = vocabulary->special_ids[PT_SPECIAL_UNKNOWN];
     if (vocabulary->scores && unknown >= 0)
-        vocabulary->roles[unknown] = PT_ROLE_UNKNOWN;
+        vocabulary->types[unknown] = PT_TOKEN_UNKNOWN;
     vocabulary->add_bos = is_added(tokenizer, PT_SPECIAL_BOS, "add_bos_token");
     vocabulary->add_eos = is_added(tokenizer, PT_SPECIAL_EOS, "add_eos_token");
 }

@@ -4,10 +4,9 @@
 
 #include "base/numbers.h"
 #include "gguf/convert/pipeline.h"
+#include "gguf/spelling.h"
 
 enum { PADDING_BYTES = sizeof "[PAD1048576]" };
-
-static const char space_mark[] = "▁";
 
 typedef struct builder {
     pt_vocabulary_plan *vocabulary;
@@ -44,23 +43,19 @@ static bool read_base_tokens(builder *build, pt_error *error) {
         size_t id;
         if (!check_id(build, number, text, &id, error))
             return false;
-        if (vocabulary->roles[id])
+        if (vocabulary->types[id])
             return PT_FAIL(error, "two tokens have the id %zu", id);
         bool is_byte = vocabulary->scores && text.size == 6 && is_framed(text, "<0x", ">");
         vocabulary->tokens[id] = text;
-        vocabulary->roles[id] = is_byte ? PT_ROLE_BYTE : PT_ROLE_NORMAL;
+        vocabulary->types[id] = is_byte ? PT_TOKEN_BYTE : PT_TOKEN_NORMAL;
     }
     return true;
 }
 
 // GGUF keeps a user-defined token as plain text.
 static pt_span keep_with_spaces(builder *build, pt_span text) {
-    pt_span kept = {build->end, 0};
-    for (size_t at = 0; at < text.size; kept.size++) {
-        bool is_mark = is_framed((pt_span){text.data + at, text.size - at}, space_mark, "");
-        *build->end++ = is_mark ? ' ' : text.data[at];
-        at += is_mark ? strlen(space_mark) : 1;
-    }
+    pt_span kept = {build->end, pt_unspell(PT_SPELLING_SENTENCEPIECE, text, build->end)};
+    build->end += kept.size;
     return kept;
 }
 
@@ -75,19 +70,19 @@ static bool read_added_token(builder *build, const json_t *token, pt_error *erro
                       json_is_true(json_object_get(token, "control")) ||
                       is_framed(text, "<|", "|>") || is_framed(text, "<｜", "｜>");
     build->vocabulary->tokens[id] = is_control ? text : keep_with_spaces(build, text);
-    build->vocabulary->roles[id] = is_control ? PT_ROLE_CONTROL : PT_ROLE_USER_DEFINED;
+    build->vocabulary->types[id] = is_control ? PT_TOKEN_CONTROL : PT_TOKEN_USER_DEFINED;
     return true;
 }
 
 static void pad(builder *build) {
     pt_vocabulary_plan *vocabulary = build->vocabulary;
     for (size_t id = 0; id < vocabulary->count; id++) {
-        if (vocabulary->roles[id])
+        if (vocabulary->types[id])
             continue;
         char text[32];
         snprintf(text, sizeof text, "[PAD%zu]", id);
         vocabulary->tokens[id] = keep(build, pt_span_of(text));
-        vocabulary->roles[id] = PT_ROLE_UNUSED;
+        vocabulary->types[id] = PT_TOKEN_UNUSED;
     }
 }
 
@@ -159,7 +154,7 @@ bool pt_read_tokens(pt_folder_tokenizer *tokenizer, size_t size, pt_error *error
         return false;
     vocabulary->count = size;
     vocabulary->tokens = pt_allocate(size, sizeof(pt_span), error);
-    vocabulary->roles = pt_allocate(size, sizeof(int32_t), error);
+    vocabulary->types = pt_allocate(size, sizeof(int32_t), error);
     vocabulary->text = build.end = pt_allocate(measure_text(added, merges, size), 1, error);
     if (json_is_true(json_object_get(model, "byte_fallback"))) {
         vocabulary->scores = pt_allocate(size, sizeof(float), error);
@@ -167,7 +162,7 @@ bool pt_read_tokens(pt_folder_tokenizer *tokenizer, size_t size, pt_error *error
         vocabulary->merge_count = json_array_size(merges);
         vocabulary->merges = pt_allocate(vocabulary->merge_count, sizeof(pt_span), error);
     }
-    if (!vocabulary->tokens || !vocabulary->roles || !vocabulary->text ||
+    if (!vocabulary->tokens || !vocabulary->types || !vocabulary->text ||
         (!vocabulary->scores && !vocabulary->merges) || !read_base_tokens(&build, error))
         return false;
     for (size_t i = 0; i < json_array_size(added); i++)

@@ -2,6 +2,7 @@
 #include "gguf/stand_in/vocabulary.h"
 
 #include "base/numbers.h"
+#include "gguf/spelling.h"
 
 enum {
     LETTERS = 26,
@@ -27,30 +28,16 @@ typedef struct builder {
     char *end; // Of the text so far.
 } builder;
 
-// Byte-level BPE writes a space as U+0120.
 static pt_span spell(builder *build, const char *word, size_t length) {
-    char *start = build->end;
-    for (size_t i = 0; i < length; i++)
-        build->end = stpcpy(build->end, word[i] == ' ' ? "\u0120" : (char[]){word[i], '\0'});
-    return (pt_span){start, (size_t)(build->end - start)};
+    pt_span spelled = {build->end,
+                       pt_spell(PT_SPELLING_BYTE_LEVEL, (pt_span){word, length}, build->end)};
+    build->end += spelled.size;
+    return spelled;
 }
 
-static void add_token(pt_vocabulary_plan *vocabulary, pt_span text, pt_token_role role) {
+static void add_token(pt_vocabulary_plan *vocabulary, pt_span text, pt_token_type type) {
     vocabulary->tokens[vocabulary->count] = text;
-    vocabulary->roles[vocabulary->count++] = (int32_t)role;
-}
-
-// The 256 characters that stand for bytes are the visible ones of Latin-1 and the 68 after it.
-static void add_bytes(builder *build) {
-    for (unsigned character = '!'; character < 0x100 + 68; character++) {
-        if ((character >= 0x7f && character <= 0xa0) || character == 0xad)
-            continue;
-        pt_span text = {build->end, character < 0x80 ? 1 : 2};
-        if (text.size == 2)
-            *build->end++ = (char)(0xc0 | character >> 6);
-        *build->end++ = (char)(text.size == 2 ? 0x80 | (character & 0x3f) : character);
-        add_token(build->vocabulary, text, PT_ROLE_NORMAL);
-    }
+    vocabulary->types[vocabulary->count++] = (int32_t)type;
 }
 
 static void add_merge(builder *build, const char *word, size_t length, size_t split) {
@@ -66,7 +53,7 @@ static void add_word(builder *build, size_t length, size_t number) {
     for (size_t i = length - 1; i > 0; i--, number /= LETTERS)
         word[i] = alphabet[1 + number % LETTERS];
     word[0] = alphabet[number];
-    add_token(build->vocabulary, spell(build, word, length), PT_ROLE_NORMAL);
+    add_token(build->vocabulary, spell(build, word, length), PT_TOKEN_NORMAL);
     add_merge(build, word, length, length - 1);
     if (length > 2)
         add_merge(build, word, length, length / 2);
@@ -80,7 +67,7 @@ bool pt_stand_in_vocabulary(const pt_stand_in_shape *shape, pt_vocabulary_plan *
     *vocabulary = (pt_vocabulary_plan){
         .pre_tokenizer = shape->pre_tokenizer,
         .tokens = pt_allocate(size, sizeof(pt_span), error),
-        .roles = pt_allocate(size, sizeof(int32_t), error),
+        .types = pt_allocate(size, sizeof(int32_t), error),
         .merges = pt_allocate(size * MERGES_PER_WORD, sizeof(pt_span), error),
         .text = pt_allocate(size, TEXT_PER_TOKEN, error),
         .special_ids = {[PT_SPECIAL_BOS] = end_of_text,
@@ -90,10 +77,11 @@ bool pt_stand_in_vocabulary(const pt_stand_in_shape *shape, pt_vocabulary_plan *
         .add_bos = shape->add_bos,
         .chat_template = pt_span_of(chat_template),
     };
-    if (!vocabulary->tokens || !vocabulary->roles || !vocabulary->merges || !vocabulary->text)
+    if (!vocabulary->tokens || !vocabulary->types || !vocabulary->merges || !vocabulary->text)
         return false;
     builder build = {vocabulary, vocabulary->text};
-    add_bytes(&build);
+    for (unsigned byte = 0; byte <= UINT8_MAX; byte++)
+        add_token(vocabulary, spell(&build, &(char){(char)byte}, 1), PT_TOKEN_NORMAL);
     size_t words = 1 + LETTERS;
     for (size_t length = 2; vocabulary->count < first_control; length++) {
         words *= LETTERS;
@@ -101,6 +89,6 @@ bool pt_stand_in_vocabulary(const pt_stand_in_shape *shape, pt_vocabulary_plan *
             add_word(&build, length, number);
     }
     for (size_t i = 0; i < PT_COUNT(control_tokens); i++)
-        add_token(vocabulary, pt_span_of(control_tokens[i]), PT_ROLE_CONTROL);
+        add_token(vocabulary, pt_span_of(control_tokens[i]), PT_TOKEN_CONTROL);
     return true;
 }

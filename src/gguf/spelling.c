@@ -1,4 +1,4 @@
-#include "text/spelling.h"
+#include "gguf/spelling.h"
 
 #include <stdint.h>
 
