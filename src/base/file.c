@@ -118,6 +118,16 @@ char *pt_read_file(const char *path, size_t limit, size_t *size, pt_error *error
     return text;
 }
 
+size_t pt_tidy_text(char *text, size_t size) {
+    static const char mark[] = "\uFEFF";
+    size_t kept = 0;
+    for (size_t i = strncmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0; i < size; i++)
+        if (text[i] != '\r' || text[i + 1] != '\n')
+            text[kept++] = (char)(text[i] == '\r' ? '\n' : text[i]);
+    text[kept] = '\0';
+    return kept;
+}
+
 bool pt_new_file_open(pt_new_file *file, const char *path, pt_error *error) {
     file->stream = NULL;
     if (!pt_path_format(&file->path, error, "%s", path) ||

@@ -36,6 +36,10 @@ void pt_release_mapped(const uint8_t *data, size_t size);
 // Reads anything readable, pipes and /proc included. The result ends in an extra NUL; free it.
 char *pt_read_file(const char *path, size_t limit, size_t *size, pt_error *error);
 
+// Drops a byte order mark from what pt_read_file gave, and ends each line with LF, not CRLF or CR.
+// Returns the new size.
+size_t pt_tidy_text(char *text, size_t size);
+
 // A file that appears at its path whole or not at all.
 typedef struct pt_new_file {
     FILE *stream;

@@ -43,18 +43,13 @@ static char *trim(char *text) {
 }
 
 static void undo_editing(char *text) {
-    static const char *const changes[][2] = {
-        {"\xef\xbb\xbf", ""}, {"\xc2\xa0", " "}, {"\r\n", "\n"}, {"\r", "\n"}, {"", ""}};
+    static const char no_break_space[] = "\u00A0";
+    pt_tidy_text(text, strlen(text));
     char *out = text;
-    for (const char *in = text; *in;) {
-        size_t i = 0;
-        while (strncmp(in, changes[i][0], strlen(changes[i][0])) != 0)
-            i++;
-        if (!changes[i][0][0])
-            *out++ = *in++;
-        else if (changes[i][1][0])
-            *out++ = changes[i][1][0];
-        in += strlen(changes[i][0]);
+    for (const char *in = text; *in; out++) {
+        bool is_space = strncmp(in, no_break_space, strlen(no_break_space)) == 0;
+        *out = (char)(is_space ? ' ' : *in);
+        in += is_space ? strlen(no_break_space) : 1;
     }
     *out = '\0';
     const char *start = trim(text);

@@ -25,13 +25,8 @@ char *pt_read_text_file(const char *path, size_t *size, pt_error *error) {
         free(text);
         return NULL;
     }
-    static const char mark[] = "\uFEFF";
-    const char *from = strncmp(text, mark, strlen(mark)) == 0 ? text + strlen(mark) : text;
-    for (*size = 0; *from; from++)
-        if (from[0] != '\r' || from[1] != '\n')
-            text[(*size)++] = *from;
+    *size = pt_tidy_text(text, *size);
     if (*size > 0 && text[*size - 1] == '\n')
-        --*size;
-    text[*size] = '\0';
+        text[--*size] = '\0';
     return text;
 }

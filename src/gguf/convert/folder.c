@@ -20,13 +20,8 @@ char *pt_folder_read_text(const char *folder, const char *name, size_t *size, pt
     if (!pt_path_format(&path, error, "%s/%s", folder, name))
         return NULL;
     char *text = pt_read_file(path.text, MAX_TEXT_BYTES, size, error);
-    if (!text)
-        return NULL;
-    size_t kept = 0;
-    for (size_t i = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; i < *size; i++)
-        if (text[i] != '\r' || text[i + 1] != '\n')
-            text[kept++] = text[i] == '\r' ? '\n' : text[i];
-    *size = kept;
+    if (text)
+        *size = pt_tidy_text(text, *size);
     return text;
 }
 
