@@ -1,5 +1,7 @@
 #include "base/json.h"
 
+#include <math.h>
+
 #include "base/file.h"
 
 json_t *pt_json_text(const char *bytes) {
@@ -19,4 +21,26 @@ json_t *pt_json_reals(const double *values, size_t count) {
     for (size_t i = 0; i < count; i++)
         json_array_append_new(list, json_real(values[i]));
     return list;
+}
+
+json_t *pt_json_member(const json_t *object, const char *key) {
+    json_t *member = json_object_get(object, key);
+    return json_is_null(member) ? NULL : member;
+}
+
+pt_span pt_json_span(const json_t *value) {
+    return json_is_string(value) ? (pt_span){json_string_value(value), json_string_length(value)}
+                                 : pt_span_of("");
+}
+
+pt_span pt_json_span_at(const json_t *object, const char *key) {
+    return pt_json_span(json_object_get(object, key));
+}
+
+bool pt_json_index(const json_t *value, size_t limit, size_t *index) {
+    double number = json_number_value(value);
+    if (!json_is_number(value) || number < 0 || number >= (double)limit || number != floor(number))
+        return false;
+    *index = (size_t)number;
+    return true;
 }

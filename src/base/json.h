@@ -2,8 +2,10 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdint.h>
 
 #include "base/error.h"
+#include "base/span.h"
 
 // A path need not be UTF-8, but JSON must: one that is not has '?' for its bytes beyond ASCII.
 // NULL and the empty text give JSON's null.
@@ -13,6 +15,10 @@ json_t *pt_json_text(const char *bytes);
 static inline json_t *pt_json_real(double value) {
     json_t *real = json_real(value);
     return real ? real : json_null();
+}
+
+static inline json_t *pt_json_count(uint64_t count, bool known) {
+    return known ? json_integer((json_int_t)count) : json_null();
 }
 
 json_t *pt_json_reals(const double *values, size_t count);
@@ -25,3 +31,13 @@ static inline const char *pt_json_text_at(const json_t *object, const char *key)
 static inline double pt_json_number_at(const json_t *object, const char *key) {
     return json_number_value(json_object_get(object, key));
 }
+
+// NULL for a member that is absent or null, or when `object` is not one.
+json_t *pt_json_member(const json_t *object, const char *key);
+
+// Empty for anything but a string. A NUL follows the span.
+pt_span pt_json_span(const json_t *value);
+pt_span pt_json_span_at(const json_t *object, const char *key);
+
+// Whether `value` is a whole number from 0 to `limit` - 1.
+bool pt_json_index(const json_t *value, size_t limit, size_t *index);

@@ -17,26 +17,15 @@ typedef struct findings {
     pt_error unmeasured; // Why there are no ceilings; otherwise an empty message.
 } findings;
 
-static json_t *known_or_null(uint64_t number) {
-    return number ? json_integer((json_int_t)number) : json_null();
-}
-
 static json_t *list_clusters(const pt_topology *topology) {
     json_t *list = json_array();
     for (size_t i = 0; i < topology->cluster_count; i++) {
         const pt_cluster *cluster = &topology->clusters[i];
-        json_array_append_new(list, json_pack("{so ss so}", "cpus", cli_json_cpus(&cluster->cpus),
-                                              "core_type", cluster->core_type, "max_mhz",
-                                              known_or_null(cluster->max_khz / 1000)));
+        json_array_append_new(
+            list, json_pack("{so ss so}", "cpus", cli_json_cpus(&cluster->cpus), "core_type",
+                            cluster->core_type, "max_mhz",
+                            pt_json_count(cluster->max_khz / 1000, cluster->max_khz >= 1000)));
     }
-    return list;
-}
-
-static json_t *list_features(pt_features features) {
-    json_t *list = json_array();
-    for (unsigned bit = 1; bit < 1U << PT_FEATURE_COUNT; bit <<= 1)
-        if (features & bit)
-            json_array_append_new(list, json_string(pt_feature_name((pt_feature)bit)));
     return list;
 }
 
@@ -67,20 +56,21 @@ static json_t *describe(const findings *found) {
     json_object_set_new(object, "allowed_cpus", cli_json_cpus(&device->allowed));
     json_object_set_new(object, "cpu_quota",
                         device->cpu_quota > 0 ? json_real(device->cpu_quota) : json_null());
-    json_object_set_new(object, "features", list_features(device->features));
+    json_object_set_new(object, "features", pt_features_json(device->features));
     json_object_set_new(object, "missing_features",
-                        list_features(pt_device_checklist(device) & ~device->features));
+                        pt_features_json(pt_device_checklist(device) & ~device->features));
     json_object_set_new(object, "kernels", list_tiers(device->features));
     pt_config config = pt_default_config(device);
     json_object_set_new(object, "default_kernels", json_string(pt_tier_name(config.tier)));
     json_object_set_new(object, "default_threads",
                         json_pack("{sI sI}", "prefill", (json_int_t)config.prefill.threads,
                                   "decode", (json_int_t)config.decode.threads));
-    json_object_set_new(object, "memory_bytes", known_or_null(device->memory_bytes));
+    pt_memory memory = device->memory;
+    json_object_set_new(object, "memory_bytes",
+                        pt_json_count(memory.total_bytes, memory.total_bytes));
     json_object_set_new(object, "available_bytes",
-                        device->memory_bytes ? json_integer((json_int_t)device->available_bytes)
-                                             : json_null());
-    json_object_set_new(object, "memory_limited", json_boolean(device->memory_limited));
+                        pt_json_count(memory.available_bytes, memory.total_bytes));
+    json_object_set_new(object, "memory_limited", json_boolean(memory.limited));
     json_t *sensors = pt_sensors_json(&found->sensors);
     json_object_set_new(sensors, "power_unavailable", pt_json_text(found->power.unavailable));
     json_object_set_new(object, "sensors", sensors);
@@ -111,8 +101,8 @@ static void print_processor(const pt_device *device) {
     printf("Allowed   %s\n", pt_cpu_set_format(&device->allowed).text);
     if (device->cpu_quota > 0)
         printf("Quota     the time of %g cores\n", device->cpu_quota);
-    print_words("Has", list_features(device->features));
-    print_words("Lacks", list_features(pt_device_checklist(device) & ~device->features));
+    print_words("Has", pt_features_json(device->features));
+    print_words("Lacks", pt_features_json(pt_device_checklist(device) & ~device->features));
     print_words("Kernels", list_tiers(device->features));
     pt_config config = pt_default_config(device);
     printf("Default   %s\n", pt_tier_name(config.tier));
@@ -129,10 +119,10 @@ static void print_reading(const char *label, double value, const char *unit) {
 
 static void print_state(const findings *found) {
     const pt_device *device = &found->device;
-    if (device->memory_bytes)
-        printf("Memory    %.1f GB%s, %.1f GB available\n", (double)device->memory_bytes / 1e9,
-               device->memory_limited ? " (a container's limit)" : "",
-               (double)device->available_bytes / 1e9);
+    if (device->memory.total_bytes)
+        printf("Memory    %.1f GB%s, %.1f GB available\n", (double)device->memory.total_bytes / 1e9,
+               device->memory.limited ? " (a container's limit)" : "",
+               (double)device->memory.available_bytes / 1e9);
     else
         puts("Memory    unknown");
     print_reading("Battery   ", found->sensors.battery_percent, "%");

@@ -6,10 +6,6 @@
 
 #define UNSET SIZE_MAX
 
-static json_t *json_bytes(uint64_t bytes, bool known) {
-    return known ? json_integer((json_int_t)bytes) : json_null();
-}
-
 static json_t *describe_fit(const pt_fit_report *report, const char *name, const pt_fit *fit) {
     bool known = report->memory.total_bytes != 0;
     return json_pack("{s:s*, s:I, s:s, s:I, s:I, s:s?, s:b, s:b}", "name", name, "context",
@@ -34,8 +30,8 @@ static json_t *describe_report(const pt_model_file *model, const pt_fit_report *
                   report->is_auto, "model", pt_json_text(model->name), "stand_in", model->stand_in,
                   "weight_bytes", (json_int_t)report->asked.footprint.weights, "trained_context",
                   (json_int_t)report->trained_context, "memory_bytes",
-                  json_bytes(memory.total_bytes, memory.total_bytes), "available_bytes",
-                  json_bytes(memory.available_bytes, memory.total_bytes), "share_percent",
+                  pt_json_count(memory.total_bytes, memory.total_bytes), "available_bytes",
+                  pt_json_count(memory.available_bytes, memory.total_bytes), "share_percent",
                   (json_int_t)report->share_percent, "used",
                   report->runs ? describe_fit(report, NULL, &report->used) : json_null(), "remark",
                   pt_json_text(report->remark.message), "sizes", sizes));

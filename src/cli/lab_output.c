@@ -21,9 +21,9 @@ typedef struct phrase {
 } phrase;
 
 static phrase value_at(const json_t *object, const char *key) {
-    const json_t *value = json_object_get(object, key);
+    const json_t *value = pt_json_member(object, key);
     phrase said = {"unknown"};
-    if (!value || json_is_null(value))
+    if (!value)
         return said;
     char *dump = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
     const char *text = json_is_string(value) ? json_string_value(value) : dump;
@@ -58,8 +58,7 @@ void cli_lab_print_listing(const json_t *listing) {
 
 // Prints nothing for a member that is absent or null.
 static void print_member(const char *indent, const json_t *object, const char *key) {
-    const json_t *value = json_object_get(object, key);
-    if (value && !json_is_null(value))
+    if (pt_json_member(object, key))
         cli_lab_line("%s%s: %s", indent, key, value_at(object, key).text);
 }
 

@@ -26,8 +26,12 @@ static const struct {
     {"amx_int8", {"amx_tile", "amx_int8"}},
 };
 
-const char *pt_feature_name(pt_feature feature) {
-    return features[__builtin_ctz(feature)].name;
+json_t *pt_features_json(pt_features set) {
+    json_t *list = json_array();
+    for (size_t bit = 0; bit < PT_FEATURE_COUNT; bit++)
+        if (set >> bit & 1)
+            json_array_append_new(list, json_string(features[bit].name));
+    return list;
 }
 
 static bool has_word(const char *line, const char *word) {

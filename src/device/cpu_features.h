@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "base/json.h"
+
 typedef enum pt_feature {
     PT_FEATURE_NEON = 1 << 0,
     PT_FEATURE_DOTPROD = 1 << 1,
@@ -34,5 +36,5 @@ pt_features pt_features_here(void);
 // Those on a "Features" or "flags" line of /proc/cpuinfo.
 pt_features pt_features_listed(const char *line);
 
-// The enumerator's name in lower case, such as "dotprod".
-const char *pt_feature_name(pt_feature feature);
+// A list of the enumerators' names in lower case, such as "dotprod".
+json_t *pt_features_json(pt_features set);

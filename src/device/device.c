@@ -51,10 +51,7 @@ bool pt_device_detect(pt_device *device, const char *root, pt_error *error) {
     device->cpu_quota = isinf(quota) ? 0 : quota;
     device->features =
         root ? pt_features_corrected(topology->listed, topology) : pt_features_here();
-    pt_memory memory = read_memory(&system);
-    device->memory_bytes = memory.total_bytes;
-    device->available_bytes = memory.available_bytes;
-    device->memory_limited = memory.limited;
+    device->memory = read_memory(&system);
     // An odd file on this machine must not stop a model from running.
     return !root || !system.fault.message[0] || PT_FAIL(error, "%s", system.fault.message);
 }

@@ -19,9 +19,7 @@ typedef struct pt_device {
     pt_cpu_set allowed; // Online, and granted to this process.
     double cpu_quota;   // A container's limit in cores' worth of time, or 0 for none.
     pt_features features;
-    uint64_t memory_bytes; // These three are pt_memory_read's.
-    uint64_t available_bytes;
-    bool memory_limited;
+    pt_memory memory;
 } pt_device;
 
 // Refuses a copy with a file that makes no sense.

@@ -1,6 +1,7 @@
 #include "lab/compare.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,8 +16,8 @@ json_t *pt_summarize_test(const json_t *test) {
     for (size_t i = 0; i < json_array_size(list); i++)
         pt_samples_add(&samples, json_number_value(json_array_get(list, i)));
     double spread = pt_samples_spread(&samples);
-    return json_pack("{s:f, s:f, s:o?, s:b}", "mean", pt_samples_mean(&samples), "median",
-                     pt_samples_median(&samples), "spread", json_real(spread), "unsafe",
+    return json_pack("{s:f, s:f, s:o, s:b}", "mean", pt_samples_mean(&samples), "median",
+                     pt_samples_median(&samples), "spread", pt_json_real(spread), "unsafe",
                      spread > PT_MAX_SPREAD);
 }
 
@@ -123,8 +124,7 @@ static json_t *first_member(json_t *object) {
 
 // A ratio that does not exist is null.
 static void set_gain(json_t *row, const char *key, const json_t *baseline, const char *figure) {
-    json_t *ratio = baseline ? json_real(gain(row, baseline, figure)) : NULL;
-    json_object_set_new(row, key, ratio ? ratio : json_null());
+    json_object_set_new(row, key, pt_json_real(baseline ? gain(row, baseline, figure) : NAN));
 }
 
 static json_t *rank(json_t *best) {

@@ -38,8 +38,7 @@ static const char *const setting_names[] = {
 };
 
 static const char *text_at(const json_t *object, const char *key) {
-    const char *text = pt_json_text_at(object, key);
-    return text ? text : "";
+    return pt_json_span_at(object, key).data;
 }
 
 // "llama 1B Q4_0", "llama 1B Q4_K - Medium" or "llama 1B IQ4_NL - 4.5 bpw".

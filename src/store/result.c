@@ -16,13 +16,9 @@ static json_t *describe_device(const pt_device *device) {
                                                   pt_cpu_set_format(&cluster->cpus).text, "max_khz",
                                                   (json_int_t)cluster->max_khz));
     }
-    json_t *features = json_array();
-    for (unsigned bit = 0; bit < PT_FEATURE_COUNT; bit++)
-        if (device->features >> bit & 1)
-            json_array_append_new(features, json_string(pt_feature_name(1U << bit)));
     return json_pack("{s:o, s:o, s:o, s:I}", "name", pt_json_text(pt_device_identify(device).text),
-                     "clusters", clusters, "features", features, "memory_bytes",
-                     (json_int_t)device->memory_bytes);
+                     "clusters", clusters, "features", pt_features_json(device->features),
+                     "memory_bytes", (json_int_t)device->memory.total_bytes);
 }
 
 static json_t *describe_model(const pt_model_file *model) {

@@ -94,7 +94,7 @@ static bool measure(workload *work, pt_ceilings *ceilings, pt_error *error) {
 }
 
 bool pt_ceilings_measure(const pt_device *device, pt_ceilings *ceilings, pt_error *error) {
-    size_t pieces = pt_min(MOST_PIECES, device->available_bytes / 4 / PIECE_BYTES);
+    size_t pieces = pt_min(MOST_PIECES, device->memory.available_bytes / 4 / PIECE_BYTES);
     if (pieces < MOST_PIECES / 4)
         return PT_FAIL(error, "%d MiB of memory must be available", MOST_PIECES);
     pt_config config = pt_default_config(device);

@@ -68,10 +68,6 @@ static bool load_choices(choices *chosen, const pt_setup *setup, pt_error *error
                             &chosen->context, error));
 }
 
-static pt_memory memory_of(const pt_device *device) {
-    return (pt_memory){device->memory_bytes, device->available_bytes, device->memory_limited};
-}
-
 static pt_config config_for(const pt_engine *engine, const pt_setup *setup, choices chosen) {
     pt_config config = setup->config;
     config.context = chosen.context;
@@ -79,7 +75,7 @@ static pt_config config_for(const pt_engine *engine, const pt_setup *setup, choi
         config.context = pt_engine_describe(engine)->trained_context;
     if (chosen.context == PT_CONTEXT_AUTO)
         config.context =
-            pt_fit_auto_context(engine, &config, memory_of(&setup->device), chosen.share_percent);
+            pt_fit_auto_context(engine, &config, setup->device.memory, chosen.share_percent);
     return config;
 }
 
@@ -94,7 +90,7 @@ bool pt_fit_report_make(pt_fit_report *report, const pt_setup *setup, pt_fit_lee
     pt_engine *engine = load_choices(&chosen, setup, error) ? prepare(setup, error) : NULL;
     if (!engine)
         return false;
-    pt_memory memory = memory_of(&setup->device);
+    pt_memory memory = setup->device.memory;
     *report = (pt_fit_report){.memory = memory,
                               .share_percent = chosen.share_percent,
                               .trained_context = pt_engine_describe(engine)->trained_context,
@@ -125,7 +121,7 @@ pt_engine *pt_fit_open(pt_setup *setup, pt_fit_leeway leeway, pt_error *change,
                        const pt_progress *progress, pt_error *error) {
     pt_engine *engine = prepare(setup, error);
     if (engine && (!leeway.context || choose_context(engine, setup, error)) &&
-        pt_fit_shrink(engine, &setup->config, memory_of(&setup->device), leeway, change, error) &&
+        pt_fit_shrink(engine, &setup->config, setup->device.memory, leeway, change, error) &&
         pt_engine_configure(engine, &setup->config, error) &&
         pt_engine_load(engine, progress, error))
         return engine;

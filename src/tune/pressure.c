@@ -28,9 +28,10 @@ struct pt_pressure {
 
 bool pt_pressure_choose(pt_pressure_size *size, const pt_device *device, pt_footprint model,
                         pt_error *error) {
-    uint64_t reserve = pt_max(RESERVE_BYTES, device->memory_bytes / 20);
+    uint64_t reserve = pt_max(RESERVE_BYTES, device->memory.total_bytes / 20);
     uint64_t kept = pt_footprint_total(model) + reserve;
-    uint64_t half = (device->available_bytes - pt_min(kept, device->available_bytes)) / 2;
+    uint64_t half =
+        (device->memory.available_bytes - pt_min(kept, device->memory.available_bytes)) / 2;
     *size = (pt_pressure_size){
         .threads = pt_min(pt_divide_up(pt_device_usable_cpus(device), 2), PT_MAX_PRESSURE_THREADS),
         .bytes = pt_min(half, PT_MAX_PRESSURE_BYTES) / PIECE_BYTES * PIECE_BYTES,
@@ -39,7 +40,8 @@ bool pt_pressure_choose(pt_pressure_size *size, const pt_device *device, pt_foot
     return size->bytes >= LEAST_BYTES ||
            PT_FAIL(error,
                    "a load beside this model needs %.0f MB of memory, and %.0f MB are available",
-                   (double)(kept + 2 * LEAST_BYTES) / 1e6, (double)device->available_bytes / 1e6);
+                   (double)(kept + 2 * LEAST_BYTES) / 1e6,
+                   (double)device->memory.available_bytes / 1e6);
 }
 
 // Random, so that a phone cannot compress it away.

@@ -11,10 +11,10 @@
 static void the_load_leaves_room_for_the_model_and_a_reserve(void **state) {
     (void)state;
     pt_device device = phone_allowing("0-7");
-    device.memory_bytes = 8000 * MIB;
+    device.memory.total_bytes = 8000 * MIB;
     const pt_footprint model = {.weights = 900 * MIB, .cache = 100 * MIB};
     for (uint64_t available = 0; available <= 8000; available += 50) {
-        device.available_bytes = available * MIB;
+        device.memory.available_bytes = available * MIB;
         pt_pressure_size size;
         pt_error error;
         bool chosen = pt_pressure_choose(&size, &device, model, &error);
@@ -25,7 +25,7 @@ static void the_load_leaves_room_for_the_model_and_a_reserve(void **state) {
         assert_succeeded(chosen, &error);
         assert_int_equal(size.threads, 4);
         assert_in_range(size.bytes, 16 * MIB, 1024 * MIB);
-        assert_true(2 * size.bytes + 1400 * MIB <= device.available_bytes);
+        assert_true(2 * size.bytes + 1400 * MIB <= device.memory.available_bytes);
     }
 }
 

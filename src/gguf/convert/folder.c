@@ -1,7 +1,6 @@
 #include "gguf/convert/folder.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 
 enum { MAX_TEXT_BYTES = 64 << 20 };
@@ -45,26 +44,4 @@ json_t *pt_folder_read_json(const char *folder, const char *name, pt_error *erro
     json_t *object = text ? pt_json_parse_object((pt_span){text, size}, name, error) : NULL;
     free(text);
     return object;
-}
-
-json_t *pt_json_member(const json_t *object, const char *key) {
-    json_t *member = json_object_get(object, key);
-    return json_is_null(member) ? NULL : member;
-}
-
-pt_span pt_json_span(const json_t *value) {
-    return json_is_string(value) ? (pt_span){json_string_value(value), json_string_length(value)}
-                                 : pt_span_of("");
-}
-
-pt_span pt_json_span_at(const json_t *object, const char *key) {
-    return pt_json_span(json_object_get(object, key));
-}
-
-bool pt_json_index(const json_t *value, size_t limit, size_t *index) {
-    double number = json_number_value(value);
-    if (!json_is_number(value) || number < 0 || number >= (double)limit || number != floor(number))
-        return false;
-    *index = (size_t)number;
-    return true;
 }
