@@ -13,3 +13,9 @@ bool pt_progress_part_report(const pt_progress_part *part, double fraction, pt_e
     return pt_progress_report(part->whole, part->task,
                               part->from + (part->to - part->from) * fraction, error);
 }
+
+bool pt_progress_part_forward(void *part, const char *task, double fraction) {
+    (void)task;
+    pt_error ignored;
+    return pt_progress_part_report(part, fraction, &ignored);
+}

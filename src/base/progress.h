@@ -21,3 +21,10 @@ typedef struct pt_progress_part {
 } pt_progress_part;
 
 bool pt_progress_part_report(const pt_progress_part *part, double fraction, pt_error *error);
+
+// A part as a `const pt_progress *`, which lasts to the end of the block. The step's own name for
+// its work gives way to `task`.
+#define PT_PROGRESS_PART(whole, task, from, to)                                                    \
+    (&(const pt_progress){pt_progress_part_forward, &(pt_progress_part){whole, task, from, to}})
+
+bool pt_progress_part_forward(void *part, const char *task, double fraction);

@@ -79,14 +79,6 @@ static void score_position(void *context, size_t position, const float *logits) 
         compare_with_base(job, position, logits, top, log_total);
 }
 
-static bool report_within_chunk(void *context, const char *task, double fraction) {
-    (void)task;
-    const measurement *job = context;
-    pt_error ignored;
-    return pt_progress_report(job->progress, "scoring the text",
-                              ((double)job->chunk + fraction) / (double)job->chunks, &ignored);
-}
-
 // *bos is -1 for a model that puts nothing before a text.
 static bool find_bos(pt_engine *engine, pt_token *bos, pt_error *error) {
     pt_span text = pt_span_of("a");
@@ -113,7 +105,10 @@ static bool score_chunks(pt_engine *engine, measurement *job, const pt_token *te
         memcpy(job->tokens, text + (job->chunk * size), size * sizeof *text);
         if (bos >= 0)
             job->tokens[0] = bos;
-        ok = pt_engine_score(engine, &scoring, &(pt_progress){report_within_chunk, job}, error);
+        const pt_progress *step = PT_PROGRESS_PART(job->progress, "scoring the text",
+                                                   (double)job->chunk / (double)job->chunks,
+                                                   (double)(job->chunk + 1) / (double)job->chunks);
+        ok = pt_engine_score(engine, &scoring, step, error);
     }
     free(job->tokens);
     return ok;
