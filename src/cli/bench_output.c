@@ -1,5 +1,6 @@
 #include "cli/bench_output.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -10,8 +11,11 @@ static const char *state_of(const json_t *object, const char *key) {
 }
 
 static void print_in_cell(const char *text) {
-    for (; *text; text++)
-        printf(*text == '|' ? "\\%c" : "%c", (unsigned char)*text < ' ' ? '?' : *text);
+    char cell[PATH_MAX];
+    snprintf(cell, sizeof cell, "%s", text);
+    pt_mask_controls(cell);
+    for (const char *at = cell; *at; at++)
+        printf(*at == '|' ? "\\%c" : "%c", *at);
 }
 
 static void print_markdown_speeds(const json_t *row, const json_t *side) {

@@ -91,14 +91,14 @@ void cli_progress_hide(void) {
 }
 
 void cli_note(const char *format, ...) {
-    pt_error line; // For its treatment of control characters.
+    char line[2048];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line.message, sizeof line.message, format, arguments);
+    vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    pt_error_set(&line, "%s", line.message);
+    pt_mask_controls(line);
     cli_progress_clear();
-    fprintf(stderr, "palmtune: %s\n", line.message);
+    fprintf(stderr, "palmtune: %s\n", line);
 }
 
 void cli_exit(int status) {
