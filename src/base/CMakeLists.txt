@@ -3,7 +3,7 @@ target_sources(palmtune_library PRIVATE
   error.c
   file.c
   json.c
+  pages.c
   process.c
   progress.c
 )
-target_sources(palmtune_library PRIVATE pages.c)

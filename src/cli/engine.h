@@ -2,8 +2,7 @@
 //
 //     const char *name = NULL;
 //     pt_overrides overrides = {0};
-//     const cli_option options[] = {CLI_MODEL_OPTION(&name), CLI_CONTEXT_OPTION(&overrides),
-//                                   CLI_ENGINE_OPTIONS(&overrides)};
+//     const cli_option options[] = {CLI_MODEL_OPTION(&name), CLI_ENGINE_OPTIONS(&overrides)};
 //     cli_parse(call, options, PT_COUNT(options));
 //     pt_setup setup;
 //     pt_engine *engine = cli_open_engine(&setup, name, &overrides, error);
@@ -20,10 +19,6 @@ cli_parser cli_context; // size_t, as pt_context_parse reads it
 
 // Accepts only the words of value_name, and otherwise gives the help text as the reason.
 cli_parser cli_fixed;
-
-#define CLI_CONTEXT_OPTION(overrides)                                                              \
-    CLI_OPTION("-c, --ctx-size", "N", cli_count, &(overrides)->context,                            \
-               "tokens that the model keeps in view", CLI_RANGE(0, CLI_MAX_CONTEXT))
 
 #define CLI_FITTED_CONTEXT_OPTION(overrides)                                                       \
     CLI_OPTION("-c, --ctx-size", "SIZE", cli_context, &(overrides)->context,                       \

@@ -67,14 +67,13 @@ static name_part words_of(const char *text, const char *separator) {
     return part;
 }
 
-typedef struct export {
+typedef struct export_job {
     const char *folder;
     size_t count;
-}
-export;
+} export_job;
 
 static bool export_one(void *context, int64_t number, json_t *result, pt_error *error) {
-    export *job = context;
+    export_job *job = context;
     const char *device = pt_json_text_at(json_object_get(result, "device"), "name");
     pt_path path;
     pt_new_file file;
@@ -93,7 +92,7 @@ static bool export_one(void *context, int64_t number, json_t *result, pt_error *
 
 bool pt_results_export(const pt_database *database, const char *folder, size_t *count,
                        pt_error *error) {
-    export job = {folder, 0};
+    export_job job = {folder, 0};
     bool exported = (*folder || PT_FAIL(error, "the folder's name is empty")) &&
                     pt_make_folders(folder, error) &&
                     pt_results_visit(database, export_one, &job, error);

@@ -3,7 +3,6 @@
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
@@ -110,7 +109,7 @@ static bool fill_row(void *context, const pt_tensor_plan *tensor, size_t row, ui
     pt_type_from_floats(tensor->type, job->row, tensor->row_length, data);
     // Lets go of the rows that are done, so that the resident size stays small.
     if ((tensor->rows - 1 - row) % ROWS_KEPT_MAPPED == 0)
-        madvise((void *)original->file->data, original->file->size, MADV_DONTNEED);
+        pt_release_mapped(original->file->data, original->file->size);
     return true;
 }
 

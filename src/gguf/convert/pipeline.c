@@ -68,8 +68,8 @@ static void describe_settings(description *steps, const json_t *object) {
     };
     for (size_t i = 0; i < PT_COUNT(names); i++) {
         json_t *value = json_object_get(object, names[i]);
-        if (json_is_object(
-                value)) // {"String": text}, {"Regex": text}, {"Regex": {"pattern": text}}
+        // {"String": text}, {"Regex": text} or {"Regex": {"pattern": text}}
+        if (json_is_object(value))
             value = json_object_iter_value(json_object_iter(value));
         pt_span text =
             json_is_object(value) ? pt_json_span_at(value, "pattern") : pt_json_span(value);
