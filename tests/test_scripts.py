@@ -37,3 +37,4 @@ def test_wrong_usage_is_explained(script):
     result = run(SCRIPTS / script, "nonsense")
     assert (result.returncode, result.stdout) == (2, "")
     assert result.stderr.startswith(f"Usage: scripts/{script}")
+    assert "shellcheck" not in result.stderr

@@ -13,7 +13,7 @@ die() {
 
 # Prints the comment at the top of the running script.
 usage() {
-    sed -n '2,/^[^#]/s/^# \?//p' "$0" >&2
+    sed -n '/^# shellcheck/q; 2,$s/^# \?//p' "$0" >&2
     exit 2
 }
 
