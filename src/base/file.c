@@ -1,7 +1,9 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <ftw.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -154,6 +156,16 @@ void pt_remove_if_abandoned(int folder, const char *draft) {
     if (flock(descriptor, LOCK_EX | LOCK_NB) == 0)
         unlinkat(folder, draft, 0);
     close(descriptor);
+}
+
+void pt_remove_abandoned_drafts(const char *folder) {
+    DIR *entries = opendir(folder);
+    if (!entries)
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries));)
+        if (fnmatch("*.*.part", entry->d_name, 0) == 0)
+            pt_remove_if_abandoned(dirfd(entries), entry->d_name);
+    closedir(entries);
 }
 
 bool pt_new_file_write(pt_new_file *file, const void *data, size_t size, pt_error *error) {

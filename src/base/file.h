@@ -58,3 +58,6 @@ void pt_new_file_discard(pt_new_file *file);
 
 // Removes a draft in an open folder if its writer has died.
 void pt_remove_if_abandoned(int folder, const char *draft);
+
+// The same for every draft in a folder that holds only our files.
+void pt_remove_abandoned_drafts(const char *folder);

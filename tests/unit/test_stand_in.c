@@ -148,6 +148,20 @@ static void every_spelling_finds_the_kept_file(void **state) {
     }
 }
 
+static void only_a_dead_writers_draft_is_removed(void **state) {
+    pt_error error;
+    pt_path path;
+    pt_new_file live;
+    assert_true(pt_new_file_open(&live, scratch_path(state, "live.gguf").text, &error));
+    pt_new_file dead;
+    assert_true(pt_new_file_open(&dead, scratch_path(state, "dead.gguf").text, &error));
+    fclose(dead.stream);
+    pt_progress progress = {.report = stop_soon};
+    assert_false(pt_stand_in_path("shape:smollm2-135m", *state, &progress, &path, &error));
+    assert_int_equal(count_scratch_files(state), 1);
+    assert_succeeded(pt_new_file_commit(&live, &error), &error);
+}
+
 static void a_wrong_spec_lists_the_choices(void **state) {
     pt_error error;
     pt_path path;
@@ -166,6 +180,7 @@ int main(void) {
         SCRATCH_TEST(its_vocabulary_spells_every_byte_and_merges),
         SCRATCH_TEST(cancelling_leaves_nothing),
         SCRATCH_TEST(every_spelling_finds_the_kept_file),
+        SCRATCH_TEST(only_a_dead_writers_draft_is_removed),
         SCRATCH_TEST(a_wrong_spec_lists_the_choices),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
