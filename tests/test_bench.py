@@ -179,6 +179,13 @@ def test_odd_file_names_stay_text(palmtune, model, tmp_path):
     assert "| tg1 " in text
 
 
+def test_a_file_name_cannot_drive_the_terminal(palmtune, model, tmp_path):
+    name = "a\x1b\x7f\x9b.gguf"
+    (tmp_path / name).symlink_to(model)
+    text = palmtune("bench", "-m", name, "-p", 0, "-n", 1, "-r", 1, cwd=tmp_path, check=True).stdout
+    assert text.startswith("a????.gguf: llama")
+
+
 def test_a_stand_in_is_labelled_even_by_its_path(palmtune):
     small = "-p 0 -n 1 -r 1"
     assert bench(palmtune, "shape:smollm2-135m", small)[0]["stand_in"]

@@ -105,9 +105,10 @@ def test_each_sampling_flag_has_its_effect(run, tiny, tmp_path):
         assert text(loop, flag, 1000, "--repeat-last-n", 1) == "BABABABA\n"
 
 
-def test_a_prompt_saved_on_windows(palmtune, run, tiny, tmp_path):
+@pytest.mark.parametrize("newline", ["\r\n", "\r"], ids=["CRLF", "CR"])
+def test_a_prompt_as_editors_save_it(palmtune, run, tiny, tmp_path, newline):
     saved = tmp_path / "my prompt.txt"
-    saved.write_text("one\ntwo\n", encoding="utf-8-sig", newline="\r\n")
+    saved.write_text("one\ntwo\n", encoding="utf-8-sig", newline=newline)
     flags = ["-n", 20, "--seed", 1]
     from_file = palmtune("run", "-m", tiny, "--raw", "-f", saved, *flags, check=True)
     typed = run(tiny, "one\ntwo", *flags)
