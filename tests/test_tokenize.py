@@ -166,6 +166,16 @@ def test_special_tokens(ids, llama_tokenize, tmp_path, kind, flags):
 
 
 @pytest.mark.parametrize("kind", SMALL)
+def test_text_is_not_normalized(ids, llama_tokenize, tmp_path, kind):
+    """Qwen's files ask for NFC. This fails if llama.cpp starts to apply it."""
+    keys = SMALL[kind] | {"pre": "qwen2", "normalizer.nfc": True}
+    model = vocabularies.write(tmp_path / "vocabulary.gguf", **keys)
+    apart = "cafe\u0301"
+    assert ids(model, apart) == json.loads(llama_tokenize(model, apart, "--ids"))
+    assert ids(model, apart) != ids(model, "caf\u00e9")
+
+
+@pytest.mark.parametrize("kind", SMALL)
 def test_any_bytes_come_back(tokenize, tmp_path, kind):
     keys = SMALL[kind] | {"add_space_prefix": False}
     model = vocabularies.write(tmp_path / "vocabulary.gguf", **keys)
