@@ -90,15 +90,27 @@ void cli_progress_hide(void) {
     bar.hidden = true;
 }
 
-void cli_note(const char *format, ...) {
-    char line[2048];
-    va_list arguments;
-    va_start(arguments, format);
+__attribute__((format(printf, 3, 0))) static void
+print_line(FILE *stream, const char *lead, const char *format, va_list arguments) {
+    char line[4096];
     vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
     pt_mask_controls(line);
     cli_progress_clear();
-    fprintf(stderr, "palmtune: %s\n", line);
+    fprintf(stream, "%s%s\n", lead, line);
+}
+
+void cli_note(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(stderr, "palmtune: ", format, arguments);
+    va_end(arguments);
+}
+
+void cli_line(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(stdout, "", format, arguments);
+    va_end(arguments);
 }
 
 void cli_exit(int status) {

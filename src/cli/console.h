@@ -20,8 +20,9 @@ void cli_progress_clear(void);
 // Erases the bar and draws no more, for output that streams while the work goes on.
 void cli_progress_hide(void);
 
-// One line on standard error.
+// One line, with '?' for control characters: a message on standard error, or a result.
 PT_PRINTF(1) void cli_note(const char *format, ...);
+PT_PRINTF(1) void cli_line(const char *format, ...);
 
 // Ends the program: with 128 plus the signal after an interrupt, and with a failure if standard
 // output could not be written.

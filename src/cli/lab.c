@@ -87,8 +87,7 @@ static bool import(const request *asked, pt_error *error) {
         bool imported = pt_results_import(&asked->database, path, &entry, error);
         refused += !imported;
         if (imported)
-            cli_lab_line("%s is %sresult %" PRId64, path, entry.added ? "" : "already ",
-                         entry.number);
+            cli_line("%s is %sresult %" PRId64, path, entry.added ? "" : "already ", entry.number);
         else if (asked->count > 1)
             cli_note("%s", error->message);
     }
@@ -101,7 +100,7 @@ static bool export(const request *asked, pt_error *error) {
     size_t count;
     if (!pt_results_export(&asked->database, asked->operands[0], &count, error))
         return false;
-    cli_lab_line("wrote %zu result%s to %s", count, count == 1 ? "" : "s", asked->operands[0]);
+    cli_line("wrote %zu result%s to %s", count, count == 1 ? "" : "s", asked->operands[0]);
     return true;
 }
 

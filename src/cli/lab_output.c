@@ -1,20 +1,10 @@
 #include "cli/lab_output.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/console.h"
 #include "lab/compare.h"
-
-void cli_lab_line(const char *format, ...) {
-    char line[4096];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    pt_mask_controls(line);
-    puts(line);
-}
 
 typedef struct phrase {
     char text[2048];
@@ -46,20 +36,20 @@ static const char *device_of(const json_t *result) {
 }
 
 void cli_lab_print_listing(const json_t *listing) {
-    cli_lab_line("%6s  %-20s  %-5s  %-14s  %-20s  model", "number", "time", "kind", "program",
-                 "device");
+    cli_line("%6s  %-20s  %-5s  %-14s  %-20s  model", "number", "time", "kind", "program",
+             "device");
     for (size_t i = 0; i < json_array_size(listing); i++) {
         const json_t *result = json_array_get(listing, i);
-        cli_lab_line("%6.0f  %-20s  %-5s  %-14s  %-20s  %s", pt_json_number_at(result, "number"),
-                     pt_json_text_at(result, "time"), pt_json_text_at(result, "kind"),
-                     pt_json_text_at(result, "program"), device_of(result), model_of(result).text);
+        cli_line("%6.0f  %-20s  %-5s  %-14s  %-20s  %s", pt_json_number_at(result, "number"),
+                 pt_json_text_at(result, "time"), pt_json_text_at(result, "kind"),
+                 pt_json_text_at(result, "program"), device_of(result), model_of(result).text);
     }
 }
 
 // Prints nothing for a member that is absent or null.
 static void print_member(const char *indent, const json_t *object, const char *key) {
     if (pt_json_member(object, key))
-        cli_lab_line("%s%s: %s", indent, key, value_at(object, key).text);
+        cli_line("%s%s: %s", indent, key, value_at(object, key).text);
 }
 
 static const char *warning_for(const json_t *summary) {
@@ -68,8 +58,8 @@ static const char *warning_for(const json_t *summary) {
 
 static void print_arm(const json_t *arm) {
     putchar('\n');
-    cli_lab_line("%s: %s engine, offload %s", pt_json_text_at(arm, "name"),
-                 pt_json_text_at(arm, "engine"), value_at(arm, "offload").text);
+    cli_line("%s: %s engine, offload %s", pt_json_text_at(arm, "name"),
+             pt_json_text_at(arm, "engine"), value_at(arm, "offload").text);
     print_member("  ", arm, "settings");
     print_member("  ", arm, "before");
     print_member("  ", arm, "after");
@@ -78,21 +68,21 @@ static void print_arm(const json_t *arm) {
     for (size_t i = 0; i < json_array_size(tests); i++) {
         const json_t *test = json_array_get(tests, i);
         json_t *summary = pt_summarize_test(test);
-        cli_lab_line("  %s: median %.2f %s, spread %.0f%%%s, of %s", pt_json_text_at(test, "name"),
-                     pt_json_number_at(summary, "median"), pt_json_text_at(test, "unit"),
-                     100 * pt_json_number_at(summary, "spread"), warning_for(summary),
-                     value_at(test, "samples").text);
+        cli_line("  %s: median %.2f %s, spread %.0f%%%s, of %s", pt_json_text_at(test, "name"),
+                 pt_json_number_at(summary, "median"), pt_json_text_at(test, "unit"),
+                 100 * pt_json_number_at(summary, "spread"), warning_for(summary),
+                 value_at(test, "samples").text);
         json_decref(summary);
     }
 }
 
 void cli_lab_print_result(const json_t *result) {
-    cli_lab_line("%s by %s at %s", pt_json_text_at(result, "kind"),
-                 pt_json_text_at(result, "program"), pt_json_text_at(result, "time"));
-    cli_lab_line("device: %s", device_of(result));
+    cli_line("%s by %s at %s", pt_json_text_at(result, "kind"), pt_json_text_at(result, "program"),
+             pt_json_text_at(result, "time"));
+    cli_line("device: %s", device_of(result));
     print_member("", json_object_get(result, "device"), "chip");
-    cli_lab_line("model: %s", model_of(result).text);
-    cli_lab_line("foreground: %s", value_at(result, "foreground").text);
+    cli_line("model: %s", model_of(result).text);
+    cli_line("foreground: %s", value_at(result, "foreground").text);
     print_member("", result, "before");
     print_member("", result, "after");
     const json_t *arms = json_object_get(result, "arms");
@@ -114,28 +104,28 @@ static bool same_at(const json_t *a, const json_t *b, const char *key) {
 static void print_row(const json_t *row, const json_t *previous) {
     if (!same_at(row, previous, "test") || !same_at(row, previous, "unit")) {
         putchar('\n');
-        cli_lab_line("%s, in %s", pt_json_text_at(row, "test"), pt_json_text_at(row, "unit"));
-        cli_lab_line("  %-24s %9s %7s %9s %7s %6s  on", "contender", "mean", "gain", "median",
-                     "gain", "spread");
+        cli_line("%s, in %s", pt_json_text_at(row, "test"), pt_json_text_at(row, "unit"));
+        cli_line("  %-24s %9s %7s %9s %7s %6s  on", "contender", "mean", "gain", "median", "gain",
+                 "spread");
     }
-    cli_lab_line("  %-24s %9.2f %7s %9.2f %7s %5.0f%%  %s, %s%s", pt_json_text_at(row, "contender"),
-                 pt_json_number_at(row, "mean"), ratio_at(row, "mean_ratio").text,
-                 pt_json_number_at(row, "median"), ratio_at(row, "median_ratio").text,
-                 100 * pt_json_number_at(row, "spread"), pt_json_text_at(row, "device"),
-                 pt_json_text_at(row, "engine"), warning_for(row));
+    cli_line("  %-24s %9.2f %7s %9.2f %7s %5.0f%%  %s, %s%s", pt_json_text_at(row, "contender"),
+             pt_json_number_at(row, "mean"), ratio_at(row, "mean_ratio").text,
+             pt_json_number_at(row, "median"), ratio_at(row, "median_ratio").text,
+             100 * pt_json_number_at(row, "spread"), pt_json_text_at(row, "device"),
+             pt_json_text_at(row, "engine"), warning_for(row));
 }
 
 static void print_flag(const json_t *flag) {
     bool differs = strcmp(pt_json_text_at(flag, "state"), "differs") == 0;
-    cli_lab_line("%s: %s is %s for the baseline, and %s for %s",
-                 differs ? "Not like for like" : "May not be like for like",
-                 pt_json_text_at(flag, "aspect"), value_at(flag, "baseline_value").text,
-                 value_at(flag, "value").text, value_at(flag, "contenders").text);
+    cli_line("%s: %s is %s for the baseline, and %s for %s",
+             differs ? "Not like for like" : "May not be like for like",
+             pt_json_text_at(flag, "aspect"), value_at(flag, "baseline_value").text,
+             value_at(flag, "value").text, value_at(flag, "contenders").text);
 }
 
 void cli_lab_print_comparison(const json_t *comparison) {
-    cli_lab_line("Each contender at its best settings, against %s.",
-                 pt_json_text_at(comparison, "baseline"));
+    cli_line("Each contender at its best settings, against %s.",
+             pt_json_text_at(comparison, "baseline"));
     const json_t *rows = json_object_get(comparison, "rows");
     for (size_t i = 0; i < json_array_size(rows); i++)
         print_row(json_array_get(rows, i), i ? json_array_get(rows, i - 1) : NULL);

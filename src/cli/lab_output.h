@@ -3,8 +3,6 @@
 
 #include "base/json.h"
 
-PT_PRINTF(1) void cli_lab_line(const char *format, ...);
-
 // `listing` holds results with a "number" and without their arms.
 void cli_lab_print_listing(const json_t *listing);
 
