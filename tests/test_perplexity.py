@@ -132,8 +132,8 @@ def test_a_base_for_something_else(perplexity, reference):
 
 def test_a_model_that_overflows(perplexity, tmp_path):
     tensors = TINY.tensors()
-    tensors["output_norm.weight"][0] = math.nan
-    model = TINY.write(tmp_path / "nan.gguf", tensors)
+    tensors["output_norm.weight"][:] = 3e38  # Finite, so the file loads.
+    model = TINY.write(tmp_path / "huge.gguf", tensors)
     assert_fails(perplexity(model, "-f", ENGLISH, "--chunks", 1), "not numbers")
 
 
