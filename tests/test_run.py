@@ -186,6 +186,8 @@ def test_a_prompt_longer_than_the_context_gets_one_line(palmtune, run, tiny):
     prompt = ENGLISH.read_text()
     tokens = json.loads(palmtune("tokenize", "-m", tiny, "-p", prompt, "--ids").stdout)
     assert_fails(run(tiny, prompt, "-c", 96), f"{len(tokens)} tokens", "96")
+    palmtune("tune", tiny, "--quick", check=True)
+    assert_fails(run(tiny, prompt, "-c", 96), f"{len(tokens)} tokens", "96")
 
 
 def test_an_empty_prompt_needs_a_start_token(run, tiny):

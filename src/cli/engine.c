@@ -34,6 +34,11 @@ bool cli_fixed(const cli_option *option, const char *text, pt_error *error) {
     return false;
 }
 
+void cli_note_settings(const pt_setup *setup) {
+    cli_note("this model is %s; running with %s", setup->tuned ? "tuned" : "not tuned",
+             cli_describe_config(&setup->config).text);
+}
+
 static pt_engine *open_engine(pt_setup *setup, const char *name, const pt_overrides *overrides,
                               pt_fit_leeway leeway, pt_error *error) {
     pt_model_file model;
@@ -53,8 +58,6 @@ static pt_engine *open_engine(pt_setup *setup, const char *name, const pt_overri
                  setup->changed);
     if (setup->cores_taken)
         cli_note("the tuned cores are not all available now; using the best that are");
-    if (setup->tuned)
-        cli_note("this model is tuned; running with %s", cli_describe_config(&setup->config).text);
     if (pt_engine_describe(engine)->cores_refused)
         cli_note("the system refused to keep the threads on their cores");
     return engine;
@@ -62,7 +65,10 @@ static pt_engine *open_engine(pt_setup *setup, const char *name, const pt_overri
 
 pt_engine *cli_open_engine(pt_setup *setup, const char *name, const pt_overrides *overrides,
                            pt_error *error) {
-    return open_engine(setup, name, overrides, (pt_fit_leeway){0}, error);
+    pt_engine *engine = open_engine(setup, name, overrides, (pt_fit_leeway){0}, error);
+    if (engine && setup->tuned)
+        cli_note_settings(setup);
+    return engine;
 }
 
 pt_engine *cli_open_fitted_engine(pt_setup *setup, const char *name, const pt_overrides *overrides,

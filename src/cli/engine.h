@@ -44,9 +44,12 @@ cli_parser cli_fixed;
 pt_engine *cli_open_engine(pt_setup *setup, const char *name, const pt_overrides *overrides,
                            pt_error *error);
 
-// The same for writing text: the context is Auto by default, and what is too big shrinks.
+// The same for writing text: the context is Auto by default, and what is too big shrinks. It
+// leaves cli_note_settings to the caller, so that a prompt that is refused gets one line.
 pt_engine *cli_open_fitted_engine(pt_setup *setup, const char *name, const pt_overrides *overrides,
                                   pt_error *error);
+
+void cli_note_settings(const pt_setup *setup);
 
 typedef struct cli_description {
     char text[256];

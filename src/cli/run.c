@@ -82,8 +82,7 @@ static void print_summary(const pt_setup *setup, const pt_generation *generation
                           const pt_generation_report *report) {
     if (report->finish == PT_FINISH_CONTEXT_FULL)
         cli_note("the context is full; -c makes it larger");
-    if (!setup->tuned) // Tuned settings are named when the engine opens.
-        cli_note("this model is not tuned; ran with %s", cli_describe_config(&setup->config).text);
+    cli_note_settings(setup);
     size_t read = generation->prompt.count - report->reused_tokens;
     cli_note("read %zu tokens at %.1f/s, wrote %zu at %.1f/s, seed %" PRIu64, read,
              rate(read, report->prefill_seconds), report->generated_tokens,
