@@ -219,6 +219,14 @@ def test_a_bad_file_does_not_keep_the_others_out(palmtune, lab, tmp_path):
     assert len(lab()) == 19
 
 
+def test_one_sample_has_no_spread(palmtune, add, lab):
+    add(ours(arm("once", 10), arm("twice", 10, 10)))
+    assert [row["spread"] for row in lab("compare", 1)["rows"]] == [None, 0]
+    shown = palmtune("lab", "show", 1, check=True).stdout
+    assert "spread -, of [10]" in shown
+    assert "spread 0%, of [10, 10]" in shown
+
+
 def test_wrong_names_and_usage_are_explained(palmtune, add):
     assert "no results yet" in palmtune("lab", check=True).stderr
     add(ours())

@@ -52,6 +52,24 @@ static void print_member(const char *indent, const json_t *object, const char *k
         cli_line("%s%s: %s", indent, key, value_at(object, key).text);
 }
 
+// A dash for null.
+static phrase figure_at(const json_t *object, const char *key, double scale, int decimals,
+                        char unit) {
+    phrase said = {"-"};
+    if (json_is_number(json_object_get(object, key)))
+        snprintf(said.text, sizeof said.text, "%.*f%c", decimals,
+                 scale * pt_json_number_at(object, key), unit);
+    return said;
+}
+
+static phrase ratio_at(const json_t *row, const char *key) {
+    return figure_at(row, key, 1, 2, 'x');
+}
+
+static phrase spread_of(const json_t *summary) {
+    return figure_at(summary, "spread", 100, 0, '%');
+}
+
 static const char *warning_for(const json_t *summary) {
     return json_is_true(json_object_get(summary, "unsafe")) ? " (unsafe to publish)" : "";
 }
@@ -68,10 +86,9 @@ static void print_arm(const json_t *arm) {
     for (size_t i = 0; i < json_array_size(tests); i++) {
         const json_t *test = json_array_get(tests, i);
         json_t *summary = pt_summarize_test(test);
-        cli_line("  %s: median %.2f %s, spread %.0f%%%s, of %s", pt_json_text_at(test, "name"),
+        cli_line("  %s: median %.2f %s, spread %s%s, of %s", pt_json_text_at(test, "name"),
                  pt_json_number_at(summary, "median"), pt_json_text_at(test, "unit"),
-                 100 * pt_json_number_at(summary, "spread"), warning_for(summary),
-                 value_at(test, "samples").text);
+                 spread_of(summary).text, warning_for(summary), value_at(test, "samples").text);
         json_decref(summary);
     }
 }
@@ -90,13 +107,6 @@ void cli_lab_print_result(const json_t *result) {
         print_arm(json_array_get(arms, i));
 }
 
-static phrase ratio_at(const json_t *row, const char *key) {
-    phrase said = {"-"};
-    if (json_is_number(json_object_get(row, key)))
-        snprintf(said.text, sizeof said.text, "%.2fx", pt_json_number_at(row, key));
-    return said;
-}
-
 static bool same_at(const json_t *a, const json_t *b, const char *key) {
     return json_equal(json_object_get(a, key), json_object_get(b, key));
 }
@@ -108,11 +118,11 @@ static void print_row(const json_t *row, const json_t *previous) {
         cli_line("  %-24s %9s %7s %9s %7s %6s  on", "contender", "mean", "gain", "median", "gain",
                  "spread");
     }
-    cli_line("  %-24s %9.2f %7s %9.2f %7s %5.0f%%  %s, %s%s", pt_json_text_at(row, "contender"),
+    cli_line("  %-24s %9.2f %7s %9.2f %7s %6s  %s, %s%s", pt_json_text_at(row, "contender"),
              pt_json_number_at(row, "mean"), ratio_at(row, "mean_ratio").text,
              pt_json_number_at(row, "median"), ratio_at(row, "median_ratio").text,
-             100 * pt_json_number_at(row, "spread"), pt_json_text_at(row, "device"),
-             pt_json_text_at(row, "engine"), warning_for(row));
+             spread_of(row).text, pt_json_text_at(row, "device"), pt_json_text_at(row, "engine"),
+             warning_for(row));
 }
 
 static void print_flag(const json_t *flag) {

@@ -15,7 +15,7 @@ json_t *pt_summarize_test(const json_t *test) {
     pt_samples samples = {0};
     for (size_t i = 0; i < json_array_size(list); i++)
         pt_samples_add(&samples, json_number_value(json_array_get(list, i)));
-    double spread = pt_samples_spread(&samples);
+    double spread = samples.count > 1 ? pt_samples_spread(&samples) : NAN;
     return json_pack("{s:f, s:f, s:o, s:b}", "mean", pt_samples_mean(&samples), "median",
                      pt_samples_median(&samples), "spread", pt_json_real(spread), "unsafe",
                      spread > PT_MAX_SPREAD);
