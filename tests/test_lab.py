@@ -231,6 +231,7 @@ def test_wrong_names_and_usage_are_explained(palmtune, add):
     assert "no results yet" in palmtune("lab", check=True).stderr
     add(ours())
     assert_fails(palmtune("lab", "show", 7), "no result 7")
+    assert_fails(palmtune("lab", "show", "1:b"), "not the arm '1:b'")
     assert_fails(palmtune("lab", "compare", 1, "first"), "'first'")
     assert_fails(palmtune("lab", "compare", "1:b"), "no measured arm called b")
     assert_fails(palmtune("lab", "export", palmtune.home / "palmtune.db"), "cannot create")

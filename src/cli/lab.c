@@ -61,6 +61,8 @@ static bool find(const request *asked, const char *name, pt_comparand *found, pt
 
 static bool show(const request *asked, pt_error *error) {
     pt_comparand found;
+    if (strchr(asked->operands[0], ':'))
+        return PT_FAIL(error, "show takes a whole result, not the arm '%.80s'", asked->operands[0]);
     return find(asked, asked->operands[0], &found, error) &&
            print(asked, found.result, cli_lab_print_result, error);
 }
