@@ -162,9 +162,10 @@ void pt_remove_abandoned_drafts(const char *folder) {
     DIR *entries = opendir(folder);
     if (!entries)
         return;
-    for (const struct dirent *entry; (entry = readdir(entries));)
+    int descriptor = dirfd(entries);
+    for (const struct dirent *entry; descriptor >= 0 && (entry = readdir(entries));)
         if (fnmatch("*.*.part", entry->d_name, 0) == 0)
-            pt_remove_if_abandoned(dirfd(entries), entry->d_name);
+            pt_remove_if_abandoned(descriptor, entry->d_name);
     closedir(entries);
 }
 
