@@ -28,6 +28,15 @@ static pt_tuned_key make_key(const pt_setup *setup, key_texts *texts) {
                           texts->program};
 }
 
+// Whether a tune had all of `team` to choose from. One that ran in the background did not.
+static bool has_measured(const pt_ranking *ranking, const pt_team *team) {
+    for (size_t i = 0; i < ranking->count; i++)
+        if (pt_cpu_set_contains(&ranking->teams[i].cpus, &team->cpus) &&
+            ranking->teams[i].threads >= team->threads)
+            return true;
+    return false;
+}
+
 // Leaves `team` alone if none is allowed. True if it is the winner's.
 static bool take_best_allowed(const pt_ranking *ranking, const pt_device *device, pt_team *team) {
     for (size_t i = 0; i < ranking->count; i++) {
@@ -54,13 +63,18 @@ void pt_applied_adapt(pt_setup *setup, const pt_tuned *tuned, pt_tuned_match mat
     // Whether the 8-bit cache gives right answers depends on the weights.
     if (!match.other_model)
         config->kv_type = tuned->kv_type;
+    bool has_new_cores = !has_measured(&tuned->prefill, &config->prefill);
+    setup->changed = match.other_model     ? "model"
+                     : match.other_device  ? "device"
+                     : has_new_cores       ? "set of allowed cores"
+                     : match.other_program ? "program"
+                                           : NULL;
+    // Another chip numbers its cores otherwise, and those that were never measured may be the best.
+    if (match.other_device || has_new_cores)
+        return;
     bool has_prefill_cores = take_best_allowed(&tuned->prefill, device, &config->prefill);
     bool has_decode_cores = take_best_allowed(&tuned->decode, device, &config->decode);
     setup->cores_taken = !has_prefill_cores || !has_decode_cores;
-    setup->changed = match.other_model     ? "model"
-                     : match.other_device  ? "device"
-                     : match.other_program ? "program"
-                                           : NULL;
 }
 
 bool pt_applied_load(pt_setup *setup, pt_error *error) {

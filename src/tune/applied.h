@@ -4,7 +4,8 @@
 #include "store/tuned.h"
 #include "tune/setup.h"
 
-// Puts what is still valid of `tuned` in the setup's config, and says what is not.
+// Puts what is still valid of `tuned` in the setup's config, which must be the default, and says
+// what is not.
 void pt_applied_adapt(pt_setup *setup, const pt_tuned *tuned, pt_tuned_match match);
 
 // Looks up the setup's model, and adapts what it finds.

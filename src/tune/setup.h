@@ -25,7 +25,7 @@ typedef struct pt_setup {
     pt_config config;
     bool tuned;          // The config started from stored settings.
     pt_error set_aside;  // Why stored settings were not used; otherwise an empty message.
-    const char *changed; // "program", "model" or "device" if the stored settings are stale.
+    const char *changed; // What makes the stored settings stale, such as "program"; or NULL.
     bool cores_taken;    // The tuned cores are not allowed now, so the config has the next best.
 } pt_setup;
 

@@ -113,7 +113,8 @@ static void real_phones_get_sensible_plans(void **state) {
 }
 
 static pt_setup adapted(const char *allowed, pt_tuned_match match) {
-    const pt_ranking ranking = {{{cpus_of("6-7"), 2}, {cpus_of("0-5"), 3}, {cpus_of("0-5"), 6}}, 3};
+    const pt_ranking ranking = {
+        {{cpus_of("6-7"), 2}, {cpus_of("0-5"), 3}, {cpus_of("0-5"), 6}, {cpus_of("0-7"), 8}}, 4};
     pt_setup setup = {.device = phone_allowing(allowed)};
     setup.config = pt_default_config(&setup.device);
     pt_applied_adapt(&setup, &(pt_tuned){PT_TIER_DOTPROD, PT_KV_Q8, 128, ranking, ranking}, match);
@@ -138,6 +139,24 @@ static void stale_settings_hold_where_they_are_valid(void **state) {
     setup = adapted("0-7", (pt_tuned_match){.other_model = true});
     assert_string_equal(setup.changed, "model");
     assert_int_equal(setup.config.kv_type, PT_KV_F16);
+    setup = adapted("0-7", (pt_tuned_match){.other_device = true});
+    assert_string_equal(setup.changed, "device");
+    assert_team(setup.config.prefill, 8, "0-7");
+}
+
+static void a_tune_on_few_cores_does_not_hold_back_the_rest(void **state) {
+    (void)state;
+    const pt_team narrow[] = {{cpus_of("0-3"), 4}, {cpus_of("0-7"), 1}}; // By a mask, by a quota.
+    for (size_t i = 0; i < PT_COUNT(narrow); i++) {
+        const pt_ranking ranking = {{narrow[i]}, 1};
+        pt_setup setup = {.device = phone_allowing("0-7")};
+        setup.config = pt_default_config(&setup.device);
+        pt_applied_adapt(&setup, &(pt_tuned){PT_TIER_DOTPROD, PT_KV_F16, 128, ranking, ranking},
+                         (pt_tuned_match){0});
+        assert_string_equal(setup.changed, "set of allowed cores");
+        assert_int_equal(setup.config.tier, PT_TIER_DOTPROD);
+        assert_team(setup.config.decode, 2, "6-7");
+    }
 }
 
 int main(void) {
@@ -150,6 +169,7 @@ int main(void) {
         cmocka_unit_test(real_phones_get_sensible_plans),
         cmocka_unit_test(lost_cores_give_way_to_the_best_measured_ones),
         cmocka_unit_test(stale_settings_hold_where_they_are_valid),
+        cmocka_unit_test(a_tune_on_few_cores_does_not_hold_back_the_rest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
