@@ -77,6 +77,7 @@ def test_the_report(tuning):
     gain = verdict["gain_over_generic"]
     assert gain["decode"] == pytest.approx(verdict["decode_ts"] / arms[0]["tests"][1]["median"])
     assert gain["score"] == pytest.approx(gain["decode"] ** 0.65 * gain["prefill"] ** 0.35)
+    assert {"battery_percent", "battery_celsius", "cpu_celsius"} < report["before"].keys()
     assert report["before"]["allowed_cpus"] == report["after"]["allowed_cpus"]
 
 

@@ -5,11 +5,10 @@
 #include "base/clock.h"
 
 json_t *pt_conditions_json(const pt_conditions *conditions) {
-    const pt_sensors *sensors = &conditions->sensors;
-    return json_pack("{s:s, s:o?, s:o?, s:s}", "supply", pt_supply_name(sensors->supply),
-                     "battery_percent", json_real(sensors->battery_percent), "temperature_c",
-                     json_real(pt_sensors_celsius(sensors)), "allowed_cpus",
-                     pt_cpu_set_format(&conditions->allowed).text);
+    json_t *object = pt_sensors_json(&conditions->sensors);
+    json_object_set_new(object, "allowed_cpus",
+                        json_string(pt_cpu_set_format(&conditions->allowed).text));
+    return object;
 }
 
 // The context is the root of the system's files.
