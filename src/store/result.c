@@ -4,6 +4,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "device/foreground.h"
+
 #define TIME_FORMAT "%Y-%m-%dT%H:%M:%SZ"
 
 static json_t *describe_device(const pt_device *device) {
@@ -32,10 +34,10 @@ json_t *pt_result_create(const char *kind, const pt_device *device, const pt_mod
     char now[32];
     struct tm parts;
     strftime(now, sizeof now, TIME_FORMAT, gmtime_r(&(time_t){time(NULL)}, &parts));
-    return json_pack("{s:s, s:s, s:s, s:s, s:o, s:o, s:n, s:n, s:n, s:[]}", "schema",
+    return json_pack("{s:s, s:s, s:s, s:s, s:o, s:o, s:o, s:n, s:n, s:[]}", "schema",
                      PT_RESULT_SCHEMA, "kind", kind, "program", "palmtune " PT_VERSION, "time", now,
                      "device", describe_device(device), "model", describe_model(model),
-                     "foreground", "before", "after", "arms");
+                     "foreground", pt_foreground_json(NULL), "before", "after", "arms");
 }
 
 void pt_result_set_conditions(json_t *result, json_t *before, json_t *after) {

@@ -24,8 +24,8 @@
 #define PT_UNIT_EFFICIENCY "tokens/J"
 #define PT_UNIT_TIME "ms"
 
-// `kind` is the command that measured. The result has no arms yet, the present time, and null for
-// "foreground" (true or false where known) and for the conditions.
+// `kind` is the command that measured. The result has no arms yet, the present time and foreground
+// state, and null for the conditions.
 json_t *pt_result_create(const char *kind, const pt_device *device, const pt_model_file *model);
 
 // Takes over both: objects such as {"battery_percent": 80, "battery_celsius": 31.5}, or NULL. They
