@@ -66,7 +66,8 @@ def test_the_report(tuning):
     assert {arm["settings"]["kv_type"] for arm in deep} == {"f16", "q8_0"}
     assert {arm["settings"]["batch"] for arm in deep} == {512, 64}
     assert all("@ d" in test["name"] for arm in deep for test in arm["tests"])
-    assert arms[0]["divergence"] == 0 < deep[-1]["divergence"]
+    generic = next(arm for arm in arms if arm["name"] == "portable")
+    assert generic["divergence"] == 0 < deep[-1]["divergence"]
     for arm in arms:
         assert arm["rejection"] is None
         for test in arm["tests"]:
@@ -75,10 +76,17 @@ def test_the_report(tuning):
     assert verdict["winner"] in [arm["settings"] for arm in arms if arm["stage"] == "confirmation"]
     assert {"kernels", "cache", "batch"} <= {effect["lever"] for effect in verdict["effects"]}
     gain = verdict["gain_over_generic"]
-    assert gain["decode"] == pytest.approx(verdict["decode_ts"] / arms[0]["tests"][1]["median"])
+    assert gain["decode"] == pytest.approx(verdict["decode_ts"] / generic["tests"][1]["median"])
     assert gain["score"] == pytest.approx(gain["decode"] ** 0.65 * gain["prefill"] ** 0.35)
     assert {"battery_percent", "battery_celsius", "cpu_celsius"} < report["before"].keys()
     assert report["before"]["allowed_cpus"] == report["after"]["allowed_cpus"]
+
+
+def test_lab_compares_a_tune_with_its_default(tuning):
+    program, _, _ = tuning
+    comparison = json.loads(program("lab", "compare", 1, "--json", check=True).stdout)
+    assert comparison["baseline"] == "1:default"
+    assert any(row["mean_ratio"] for row in comparison["rows"] if row["contender"] != "1:default")
 
 
 def test_the_winner_follows_the_content_and_not_the_path(palmtune, model, tuning, tmp_path):
@@ -208,7 +216,7 @@ def test_a_model_that_ends_at_once_is_rated_on_tokens_really_decoded(palmtune, t
     result = palmtune("run", "-m", curt, "--raw", "-p", "\n", "-n", 50, "--temp", 0, check=True)
     assert "wrote 0 at 0.0/s" in result.stderr
     confirmation = [arm for arm in tune(palmtune, curt)["arms"] if arm["stage"] == "confirmation"]
-    assert confirmation[0]["tests"][1]["name"] == "tg12 @ d256"
+    assert confirmation[-1]["tests"][1]["name"] == "tg12 @ d256"
 
 
 def test_the_battery_goal_is_refused_without_a_power_reading(palmtune, tiny):

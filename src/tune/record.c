@@ -21,9 +21,16 @@ static void add_tests(json_t *arm, const char *name, const pt_timing *timing, pt
         pt_result_add_test(arm, other, PT_UNIT_TIME, timing->p95_ms.values, timing->p95_ms.count);
 }
 
+static const char *name_of(const pt_search *search, pt_stage_id stage, const pt_arm *arm) {
+    const pt_race *race = &search->races[stage];
+    if (stage != PT_STAGE_CONFIRMATION)
+        return pt_tier_name(arm->config.tier);
+    return arm == &race->arms[race->arm_count - 1] ? "default" : "pick";
+}
+
 static json_t *add_arm(json_t *result, const pt_search *search, pt_stage_id stage,
                        const pt_arm *arm) {
-    json_t *added = pt_result_add_arm(result, pt_tier_name(arm->config.tier), &arm->config);
+    json_t *added = pt_result_add_arm(result, name_of(search, stage, arm), &arm->config);
     json_object_update_new(added, json_pack("{s:s, s:o?, s:b, s:o}", "stage", pt_stage_name(stage),
                                             "divergence", json_real(arm->check.divergence),
                                             "cores_refused", arm->check.cores_refused, "rejection",
@@ -81,15 +88,17 @@ json_t *pt_record_tune(const pt_setup *setup, const pt_search *search,
     json_t *result = pt_result_create("tune", &setup->device, &setup->model);
     pt_result_set_conditions(result, pt_conditions_json(&rig->before),
                              pt_conditions_json(&rig->after));
+    // The confirmation comes first, with the default ahead, since that is what lab compares with.
     json_t *winner = NULL;
-    for (pt_stage_id stage = 0; stage < PT_STAGE_COUNT; stage++) {
-        const pt_race *race = &search->races[stage];
-        for (size_t i = 0; i < race->arm_count; i++) {
-            json_t *added = add_arm(result, search, stage, &race->arms[i]);
-            if (findings && findings->winner == &race->arms[i])
-                winner = json_object_get(added, "settings");
-        }
+    const pt_race *last = &search->races[PT_STAGE_CONFIRMATION];
+    for (size_t i = last->arm_count; i-- > 0;) {
+        json_t *added = add_arm(result, search, PT_STAGE_CONFIRMATION, &last->arms[i]);
+        if (findings && findings->winner == &last->arms[i])
+            winner = json_object_get(added, "settings");
     }
+    for (pt_stage_id stage = 0; stage < PT_STAGE_CONFIRMATION; stage++)
+        for (size_t i = 0; i < search->races[stage].arm_count; i++)
+            add_arm(result, search, stage, &search->races[stage].arms[i]);
     json_object_update_new(
         result,
         json_pack("{s:s, s:I, s:I, s:f, s:b, s:o?}", "goal", pt_goal_name(rig->goal), "trials",
