@@ -8,7 +8,6 @@
 
 static const double negligible = 0.01;  // A gain that is a tie however sure it is.
 static const double widest_tie = 0.015; // However unsure.
-static const double sharp = 0.007;      // An error that more samples need not shrink.
 static const double significant = 2.6;  // In errors. Above 2, since the test is made at every lap.
 
 static const struct {
@@ -16,6 +15,7 @@ static const struct {
     pt_trial deep;
     size_t survivors; // The most arms that a phase carries into the next stage.
     size_t confirming_rounds;
+    double sharp;           // An error that more samples need not shrink.
     double prefill_seconds; // A slow device's prompt shrinks to this, and its depth to 5 times it.
     double seconds;         // For all laps; each stage runs its first ones regardless.
     double cooling_seconds;
@@ -24,27 +24,27 @@ static const struct {
                          .deep = {.depth = 256, .prefill = 128, .decode = 12},
                          .survivors = 2,
                          .confirming_rounds = 4,
+                         .sharp = 0.01,
                          .prefill_seconds = 2,
                          .seconds = 12,
                          .cooling_seconds = 15},
     [PT_EFFORT_NORMAL] = {.brief = {.prefill = 64, .decode = 8},
-                          .deep = {.depth = 512, .prefill = 256, .decode = 16},
-                          .survivors = 3,
+                          .deep = {.depth = 512, .prefill = 384, .decode = 16},
+                          .survivors = 4,
                           .confirming_rounds = 4,
-                          .prefill_seconds = 3,
-                          .seconds = 30,
+                          .sharp = 0.01,
+                          .prefill_seconds = 5,
+                          .seconds = 2400,
                           .cooling_seconds = 60},
     [PT_EFFORT_FULL] = {.brief = {.prefill = 128, .decode = 8},
                         .deep = {.depth = 2048, .prefill = 512, .decode = 32},
                         .survivors = 6,
                         .confirming_rounds = 8,
+                        .sharp = 0.007,
                         .prefill_seconds = 15,
                         .seconds = 7200,
                         .cooling_seconds = 180},
 };
-
-// A sample for the other goals takes about this many times longer than one for speed.
-enum { SLOW_GOAL = 20 };
 
 // The generic kernels are many times slower than the rest, and are timed only for the record.
 static const pt_trial glance = {.prefill = 8, .decode = 1};
@@ -56,7 +56,7 @@ static size_t most_trials(const pt_plan *plan) {
 }
 
 static size_t shrink(size_t tokens, double most) {
-    while (tokens > 32 && (double)tokens > most)
+    while (tokens >= 64 && (double)tokens > most)
         tokens /= 2;
     return tokens;
 }
@@ -203,13 +203,13 @@ static bool has_few_left(const pt_race *race, size_t most) {
 // Levers interact, so an arm that is a little behind may yet lead with the later ones.
 static bool judge_screening(pt_search *search, pt_race *race, pt_pairing leader, double proof) {
     double slack = race == &search->races[PT_STAGE_KERNELS] ? 0.15 : 0.08;
-    return pt_race_drop_losers(race, leader, slack, proof) < sharp ||
+    return pt_race_drop_losers(race, leader, slack, proof) < efforts[search->effort].sharp ||
            has_few_left(race, efforts[search->effort].survivors);
 }
 
 static bool judge_depth(pt_search *search, pt_race *race, pt_pairing leader, double proof) {
     search->doubt = pt_race_drop_losers(race, leader, negligible, proof);
-    return search->doubt < sharp;
+    return search->doubt < efforts[search->effort].sharp;
 }
 
 static bool judge_confirmation(pt_search *search, pt_race *race, pt_pairing leader, double proof) {
@@ -219,7 +219,7 @@ static bool judge_confirmation(pt_search *search, pt_race *race, pt_pairing lead
     if (!pt_race_find(race, &search->plan.first_guess, &rival))
         return true;
     search->gain = pt_race_gain(race, (pt_pairing){{race->arms, race->arms}}, rival);
-    return search->gain.error < sharp || !pt_gain_is_flat(search->gain);
+    return search->gain.error < efforts[search->effort].sharp || !pt_gain_is_flat(search->gain);
 }
 
 static const struct stage {
@@ -263,7 +263,7 @@ static bool find_leader(const pt_race *race, pt_pairing *leader, pt_error *error
 // The share of the stage's time or trials that is used, whichever is more.
 static double spent(const pt_search *search, const struct stage *stage, double start) {
     const pt_rig *rig = &search->rig;
-    double seconds = efforts[search->effort].seconds * (rig->goal == PT_GOAL_SPEED ? 1 : SLOW_GOAL);
+    double seconds = efforts[search->effort].seconds;
     return fmax((pt_rig_now(rig) - start) / (seconds * stage->time_share),
                 (double)rig->trials / ((double)most_trials(&search->plan) * stage->trials_until));
 }
@@ -323,7 +323,8 @@ bool pt_search_run(pt_search *search, const pt_progress *progress, pt_error *err
 }
 
 bool pt_search_was_noisy(const pt_search *search) {
-    return search->doubt > 0.02;
+    double unsettled = pt_gain_is_flat(search->gain) ? search->gain.error : 0;
+    return fmax(search->doubt, unsettled) > 0.02;
 }
 
 void pt_search_free(pt_search *search) {

@@ -131,7 +131,7 @@ static pt_plan smallest_plan(void) {
     return plan;
 }
 
-static void assert_finds_the_best(pt_plan plan) {
+static void assert_finds_the_best(pt_plan plan, pt_effort effort) {
     size_t right = 0;
     size_t most_trials = 0;
     for (uint64_t seed = 0; seed < RUNS; seed++) {
@@ -141,7 +141,7 @@ static void assert_finds_the_best(pt_plan plan) {
         phone.truth = &speeds;
         phone.throttle_at = 1 + pt_random_next(&phone.random) % 100;
         double best = draw_phone(&phone, &speeds);
-        pt_search search = search_for(&phone, PT_EFFORT_FULL, PT_GOAL_SPEED);
+        pt_search search = search_for(&phone, effort, PT_GOAL_SPEED);
         right += true_score(&phone, &search.winner) >= best * 0.97;
         most_trials = pt_max(most_trials, phone.trials);
         pt_search_free(&search);
@@ -154,12 +154,14 @@ static void assert_finds_the_best(pt_plan plan) {
 
 static void finds_the_best_of_48(void **state) {
     (void)state;
-    assert_finds_the_best(smallest_plan());
+    assert_finds_the_best(smallest_plan(), PT_EFFORT_NORMAL);
+    assert_finds_the_best(smallest_plan(), PT_EFFORT_FULL);
 }
 
 static void finds_the_best_of_a_whole_plan(void **state) {
     (void)state;
-    assert_finds_the_best(quiet_phone().plan);
+    assert_finds_the_best(quiet_phone().plan, PT_EFFORT_NORMAL);
+    assert_finds_the_best(quiet_phone().plan, PT_EFFORT_FULL);
 }
 
 static void identical_candidates_rarely_have_a_winner(void **state) {
