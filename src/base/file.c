@@ -149,7 +149,7 @@ bool pt_new_file_open(pt_new_file *file, const char *path, pt_error *error) {
     return false;
 }
 
-void pt_remove_if_abandoned(int folder, const char *draft) {
+static void remove_if_abandoned(int folder, const char *draft) {
     int descriptor = openat(folder, draft, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)
         return;
@@ -158,14 +158,16 @@ void pt_remove_if_abandoned(int folder, const char *draft) {
     close(descriptor);
 }
 
-void pt_remove_abandoned_drafts(const char *folder) {
+void pt_remove_abandoned_drafts(const char *folder, const char *suffix) {
+    char pattern[NAME_MAX];
+    snprintf(pattern, sizeof pattern, "*%s.*.part", suffix);
     DIR *entries = opendir(folder);
     if (!entries)
         return;
     int descriptor = dirfd(entries);
     for (const struct dirent *entry; descriptor >= 0 && (entry = readdir(entries));)
-        if (fnmatch("*.*.part", entry->d_name, 0) == 0)
-            pt_remove_if_abandoned(descriptor, entry->d_name);
+        if (fnmatch(pattern, entry->d_name, 0) == 0)
+            remove_if_abandoned(descriptor, entry->d_name);
     closedir(entries);
 }
 

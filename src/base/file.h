@@ -56,8 +56,5 @@ bool pt_new_file_commit(pt_new_file *file, pt_error *error);
 // Removes the draft. Does nothing after a commit or a failed open.
 void pt_new_file_discard(pt_new_file *file);
 
-// Removes a draft in an open folder if its writer has died.
-void pt_remove_if_abandoned(int folder, const char *draft);
-
-// The same for every draft in a folder that holds only our files.
-void pt_remove_abandoned_drafts(const char *folder);
+// Removes the drafts in a folder whose writers have died, for paths that end in `suffix`.
+void pt_remove_abandoned_drafts(const char *folder, const char *suffix);

@@ -22,7 +22,7 @@ bool pt_stand_in_path(const char *spec, const char *folder, const pt_progress *p
     const pt_type_mix *mix = shape ? pt_type_mix_find(pt_span_of(quant), error) : NULL;
     if (!mix || !pt_path_format(path, error, "%s/%s-%s.gguf", folder, shape->model.name, mix->name))
         return false;
-    pt_remove_abandoned_drafts(folder); // One that was killed can have left gigabytes.
+    pt_remove_abandoned_drafts(folder, ".gguf"); // One that was killed can have left gigabytes.
     if (access(path->text, F_OK) == 0)
         return true;
     return pt_make_folders(folder, error) &&

@@ -36,8 +36,6 @@ static survey survey_folder(DIR *folder) {
     rewinddir(folder);
     for (const struct dirent *entry; (entry = readdir(folder));) {
         struct stat status;
-        if (fnmatch("*" SUFFIX ".*.part", entry->d_name, 0) == 0)
-            pt_remove_if_abandoned(dirfd(folder), entry->d_name);
         if (fnmatch("*" SUFFIX, entry->d_name, 0) != 0 ||
             fstatat(dirfd(folder), entry->d_name, &status, 0) != 0)
             continue;
@@ -52,11 +50,7 @@ static survey survey_folder(DIR *folder) {
 
 void pt_weight_cache_note_use(const char *folder, const char *path) {
     utimensat(AT_FDCWD, path, NULL, 0);
-    DIR *entries = opendir(folder);
-    if (entries) {
-        survey_folder(entries);
-        closedir(entries);
-    }
+    pt_remove_abandoned_drafts(folder, SUFFIX);
 }
 
 static bool evict(DIR *folder, uint64_t size, pt_cache_limits limits) {
@@ -77,6 +71,7 @@ static bool evict(DIR *folder, uint64_t size, pt_cache_limits limits) {
 }
 
 bool pt_weight_cache_make_room(const char *folder, uint64_t size, pt_cache_limits limits) {
+    pt_remove_abandoned_drafts(folder, SUFFIX);
     pt_error ignored;
     DIR *entries = pt_make_folders(folder, &ignored) ? opendir(folder) : NULL;
     if (!entries)

@@ -1,12 +1,11 @@
 // The inner loop of the panel kernel, in the order that an in-order core needs: each load comes
-// well before its use. Volatile loads and instructions keep the compiler from regrouping
-// them, and cost an out-of-order core nothing.
+// well before its use. Volatile loads and instructions keep the compiler from regrouping them, and
+// cost an out-of-order core nothing.
 //
 // A step takes one vector of activations for each "line" (a token, or a pair of them) and
 // STEP_WEIGHTS vectors of the panel, which add to LINE_SUMS sums in turn.
 //
-// Needs: PANEL_RUN, ROW_INTERLEAVE, GROUP_LOADS, and multiply_add(sums, weights, inputs,
-// index).
+// Needs: PANEL_RUN, ROW_INTERLEAVE, GROUP_LOADS, and multiply_add(sums, weights, inputs, index).
 #pragma once
 
 enum {

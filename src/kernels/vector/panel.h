@@ -1,7 +1,7 @@
 // The panel kernel: pure int8 products, scaled once at the end. Prefill and 8-bit attention use it.
 //
-// Needs: PANEL_ROWS, PANEL_VECTORS, PANEL_RUN, ROW_INTERLEAVE, SIGNED_BIAS, sum_tile(), and what
-// quantize.h needs.
+// Needs: PANEL_ROWS, PANEL_VECTORS, PANEL_RUN, ROW_INTERLEAVE, SIGNED_BIAS, sum_tile(),
+// store_block(codes, values), and what quantize.h needs.
 #pragma once
 
 #include "kernels/vector/quantize.h"

@@ -1,6 +1,6 @@
 // The steps that every quantizer of activations shares.
 //
-// Needs: maximum(a, b), largest_lane(values), round_to_int(values), store_block(codes, values).
+// Needs: maximum(a, b), largest_lane(values), round_to_int(values).
 #pragma once
 
 PT_INLINE vfloat magnitude(vfloat values) {

@@ -1,8 +1,8 @@
 // The kernels that work along a row of activations.
 //
 // Needs: sum_floats(values), sum_ints(values), swap_lanes(values, distance), minimum(a, b),
-// exchange_columns(block),
-// store_f16(target, values), and what quantize.h needs.
+// exchange_columns(block), store_f16(target, values), store_block(codes, values), and what
+// quantize.h needs.
 #pragma once
 
 #include <math.h>
