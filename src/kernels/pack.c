@@ -88,10 +88,10 @@ static void raise_peaks(const pt_tile_block *block, float peaks[PT_PLANE_BYTES])
         second[i] = block->scales[1][i / 4];
         offsets[i] = i % 2 ? 0 : 16 * block->offsets[i / 4];
     }
-    for (size_t quad = 0; quad < PT_BLOCK_QUADS / 2; quad++) {
+    for (size_t quad = 0; quad < PT_HALF_QUADS; quad++) {
         for (size_t i = 0; i < PT_PLANE_BYTES; i++) {
             float a = first[i] * (float)halves[quad][i];
-            float b = second[i] * (float)halves[quad + PT_BLOCK_QUADS / 2][i];
+            float b = second[i] * (float)halves[quad + PT_HALF_QUADS][i];
             float sum = a + b + (quad ? 0 : offsets[i]);
             peaks[i] = larger(larger(fabsf(sum), fabsf(a - b)), peaks[i]);
         }

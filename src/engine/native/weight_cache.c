@@ -24,27 +24,33 @@ bool pt_weight_cache_path(const char *folder, const char *model_path, pt_path *p
 typedef struct survey {
     uint64_t total;
     struct timespec oldest_use;
-    char oldest[NAME_MAX + 1];
+    pt_path oldest;
 } survey;
 
 static bool is_earlier(struct timespec a, struct timespec b) {
     return a.tv_sec != b.tv_sec ? a.tv_sec < b.tv_sec : a.tv_nsec < b.tv_nsec;
 }
 
-static survey survey_folder(DIR *folder) {
+static survey survey_folder(const char *folder) {
     survey result = {0};
-    rewinddir(folder);
-    for (const struct dirent *entry; (entry = readdir(folder));) {
+    DIR *entries = opendir(folder);
+    if (!entries)
+        return result;
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        pt_path path;
+        pt_error ignored;
         struct stat status;
         if (fnmatch("*" SUFFIX, entry->d_name, 0) != 0 ||
-            fstatat(dirfd(folder), entry->d_name, &status, 0) != 0)
+            !pt_path_format(&path, &ignored, "%s/%s", folder, entry->d_name) ||
+            stat(path.text, &status) != 0)
             continue;
         result.total += (uint64_t)status.st_size;
-        if (!result.oldest[0] || is_earlier(status.st_mtim, result.oldest_use)) {
+        if (!result.oldest.text[0] || is_earlier(status.st_mtim, result.oldest_use)) {
             result.oldest_use = status.st_mtim;
-            snprintf(result.oldest, sizeof result.oldest, "%s", entry->d_name);
+            result.oldest = path;
         }
     }
+    closedir(entries);
     return result;
 }
 
@@ -53,30 +59,21 @@ void pt_weight_cache_note_use(const char *folder, const char *path) {
     pt_remove_abandoned_drafts(folder, SUFFIX);
 }
 
-static bool evict(DIR *folder, uint64_t size, pt_cache_limits limits) {
-    survey found = survey_folder(folder);
+bool pt_weight_cache_make_room(const char *folder, uint64_t size, pt_cache_limits limits) {
+    pt_remove_abandoned_drafts(folder, SUFFIX);
+    pt_error ignored;
     struct statvfs disk;
-    if (fstatvfs(dirfd(folder), &disk) != 0)
+    if (!pt_make_folders(folder, &ignored) || statvfs(folder, &disk) != 0)
         return false;
+    survey found = survey_folder(folder);
     uint64_t available = (uint64_t)disk.f_bavail * disk.f_frsize + found.total;
     if (available < size + limits.reserve)
         return false;
     while (found.total &&
            (found.total + size > limits.total || found.total + size + limits.reserve > available)) {
-        if (unlinkat(dirfd(folder), found.oldest, 0) != 0)
+        if (unlink(found.oldest.text) != 0)
             return false;
         found = survey_folder(folder);
     }
     return true;
-}
-
-bool pt_weight_cache_make_room(const char *folder, uint64_t size, pt_cache_limits limits) {
-    pt_remove_abandoned_drafts(folder, SUFFIX);
-    pt_error ignored;
-    DIR *entries = pt_make_folders(folder, &ignored) ? opendir(folder) : NULL;
-    if (!entries)
-        return false;
-    bool fits = evict(entries, size, limits);
-    closedir(entries);
-    return fits;
 }

@@ -67,7 +67,7 @@ static void unpack_block(const pt_tile_block *block, bool is_signed, const float
             size_t quad = column / 4;
             size_t at = row * 4 + column % 4;
             int32_t a = (int32_t)(first * (float)halves[quad][at]) + 128;
-            int32_t b = (int32_t)(second * (float)halves[quad + PT_BLOCK_QUADS / 2][at]);
+            int32_t b = (int32_t)(second * (float)halves[quad + PT_HALF_QUADS][at]);
             int32_t sum = a + b + (quad == 0 && column % 2 == 0 ? offset : 0);
             uint8_t *target = codes + row * RUN + pt_exchanged(column);
             target[0] = (uint8_t)(sum >> 8);
