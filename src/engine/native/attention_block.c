@@ -47,19 +47,15 @@ static void store_heads(const void *context, size_t item, size_t worker) {
 
 // The queries of one KV head, token by token, are cut into tiles. A short batch has too few tiles
 // to share out, so its positions are also cut into parts, which are joined afterwards.
-typedef struct division {
-    size_t group; // Heads that share a KV head.
-    size_t rows, tiles, parts;
-} division;
-
-static division divide(const pt_pass *pass, pt_range tokens) {
-    division result = {.group = pass->model->heads / pass->model->kv_heads, .parts = 1};
-    result.rows = tokens.count * result.group;
-    result.tiles = pt_divide_up(result.rows, PT_ATTENTION_ROWS);
-    if (tokens.count <= PT_SHORT_BATCH)
-        result.parts =
-            pt_divide_up(pass->position + tokens.first + tokens.count, PT_ATTENTION_PART);
-    return result;
+static pt_stage cut_attention(const pt_pass *pass, const pt_layer *layer, pt_range tokens) {
+    size_t rows = tokens.count * (pass->model->heads / pass->model->kv_heads);
+    size_t end = pass->position + tokens.first + tokens.count;
+    return (pt_stage){
+        .layer = layer,
+        .tokens = tokens,
+        .tiles = pt_divide_up(rows, PT_ATTENTION_ROWS),
+        .parts = tokens.count <= PT_SHORT_BATCH ? pt_divide_up(end, PT_ATTENTION_PART) : 1,
+    };
 }
 
 static void finish_head(const pt_pass *pass, const float *results, const pt_softmax *softmax,
@@ -72,29 +68,30 @@ static void finish_head(const pt_pass *pass, const float *results, const pt_soft
 static void attend_tile(const void *context, size_t item, size_t worker) {
     const pt_stage *stage = context;
     const pt_pass *pass = stage->pass;
-    division cut = divide(pass, stage->tokens);
-    size_t part = item % cut.parts;
+    size_t group = pass->model->heads / pass->model->kv_heads;
+    size_t part = item % stage->parts;
     // The last tiles see the most keys, so they go first.
-    size_t first_row = (cut.tiles - 1 - item / cut.parts % cut.tiles) * PT_ATTENTION_ROWS;
-    size_t kv_head = item / cut.parts / cut.tiles;
+    size_t first_row = (stage->tiles - 1 - item / stage->parts % stage->tiles) * PT_ATTENTION_ROWS;
+    size_t kv_head = item / stage->parts / stage->tiles;
     size_t size = pass->cache.head_size;
 
     pt_attention *tile = pass->work.scratches[worker].attention;
     size_t heads[PT_ATTENTION_ROWS];
-    size_t rows = tile->rows = pt_min(PT_ATTENTION_ROWS, cut.rows - first_row);
+    size_t rows = tile->rows = pt_min(PT_ATTENTION_ROWS, stage->tokens.count * group - first_row);
     for (size_t row = 0; row < rows; row++) {
-        size_t token = stage->tokens.first + (first_row + row) / cut.group;
-        heads[row] = kv_head * cut.group + (first_row + row) % cut.group;
+        size_t token = stage->tokens.first + (first_row + row) / group;
+        heads[row] = kv_head * group + (first_row + row) % group;
         tile->positions[row] = pass->position + token;
         load_head(pass, pass->work.queries, token, heads[row], tile->queries + row * size);
         position_head(pass, stage->layer->query_norm, token, tile->queries + row * size);
     }
     pt_attend(tile, &pass->cache, &pass->kernels, stream_of(stage, kv_head), pass->model->head_size,
-              part * PT_ATTENTION_PART, cut.parts > 1 ? (part + 1) * PT_ATTENTION_PART : SIZE_MAX);
+              part * PT_ATTENTION_PART,
+              stage->parts > 1 ? (part + 1) * PT_ATTENTION_PART : SIZE_MAX);
 
     for (size_t row = 0; row < rows; row++) {
         size_t token = tile->positions[row] - pass->position;
-        if (cut.parts == 1) {
+        if (stage->parts == 1) {
             finish_head(pass, tile->results + row * size, &tile->softmax[row], 1, 0, token,
                         heads[row]);
             continue;
@@ -110,7 +107,7 @@ static void attend_tile(const void *context, size_t item, size_t worker) {
 // When a KV head has one tile, one item alone reads each part of its cache, and can store it too.
 static void store_and_attend(const void *context, size_t item, size_t worker) {
     const pt_stage *stage = context;
-    size_t parts = divide(stage->pass, stage->tokens).parts;
+    size_t parts = stage->parts;
     for (size_t token = 0; token < stage->tokens.count; token++)
         if (parts == 1 || (stage->pass->position + token) / PT_ATTENTION_PART == item % parts)
             store_head(stage, item / parts, token);
@@ -122,7 +119,7 @@ static void join_parts(const void *context, size_t head, size_t worker) {
     (void)worker;
     const pt_stage *stage = context;
     const pt_pass *pass = stage->pass;
-    size_t parts = divide(pass, stage->tokens).parts;
+    size_t parts = stage->parts;
     size_t heads = pass->model->heads;
     for (size_t token = 0; token < stage->tokens.count; token++) {
         size_t slot = token * heads + head;
@@ -148,8 +145,8 @@ void pt_plan_attention(pt_pass *pass, const pt_layer *layer, pt_range all, pt_ra
     bool all_wanted = wanted.count == all.count;
     plan_projections(pass, layer, all, all_wanted ? PT_QUERY : PT_KEY, all_wanted ? 3 : 2);
     size_t kv_heads = pass->model->kv_heads;
-    division cut = divide(pass, wanted);
-    bool at_once = all_wanted && cut.tiles == 1;
+    pt_stage attending = cut_attention(pass, layer, wanted);
+    bool at_once = all_wanted && attending.tiles == 1;
     if (!at_once)
         pt_plan_step(pass, store_heads, (pt_stage){.layer = layer, .tokens = all},
                      kv_heads * token_groups(all));
@@ -158,10 +155,9 @@ void pt_plan_attention(pt_pass *pass, const pt_layer *layer, pt_range all, pt_ra
     if (!all_wanted)
         plan_projections(pass, layer, wanted, PT_QUERY, 1);
 
-    pt_stage attending = {.layer = layer, .tokens = wanted};
     pt_plan_step(pass, at_once ? store_and_attend : attend_tile, attending,
-                 kv_heads * cut.tiles * cut.parts);
-    if (cut.parts > 1)
+                 kv_heads * attending.tiles * attending.parts);
+    if (attending.parts > 1)
         pt_plan_step(pass, join_parts, attending, pass->model->heads);
     pt_plan_residual(pass, pt_plan_input(pass, pass->work.attended, NULL, wanted,
                                          &layer->linears[PT_ATTENTION_OUTPUT], 1));

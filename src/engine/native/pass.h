@@ -27,6 +27,7 @@ typedef struct pt_stage {
     size_t linear_count;
     pt_rows outputs[PT_MAX_FUSED];
     bool accumulate;
+    size_t tiles, parts; // How attention is cut up for each KV head.
 } pt_stage;
 
 struct pt_pass {
