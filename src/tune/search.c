@@ -31,7 +31,7 @@ static const struct {
     [PT_EFFORT_NORMAL] = {.brief = {.prefill = 64, .decode = 8},
                           .deep = {.depth = 512, .prefill = 384, .decode = 16},
                           .survivors = 4,
-                          .confirming_rounds = 4,
+                          .confirming_rounds = 8,
                           .sharp = 0.01,
                           .prefill_seconds = 5,
                           .seconds = 2400,

@@ -164,23 +164,30 @@ static void finds_the_best_of_a_whole_plan(void **state) {
     assert_finds_the_best(quiet_phone().plan, PT_EFFORT_FULL);
 }
 
+static void assert_rarely_a_winner(pt_effort effort, double drift, bool noise_is_shared) {
+    size_t winners = 0;
+    for (uint64_t seed = 0; seed < RUNS; seed++) {
+        simulation phone = noisy_phone(smallest_plan(), seed);
+        phone.drift = drift;
+        if (noise_is_shared) {
+            phone.trial_noise = phone.noise;
+            phone.noise = 0;
+        }
+        pt_search search = search_for(&phone, effort, PT_GOAL_SPEED);
+        winners += search.outcome == PT_OUTCOME_BETTER;
+        pt_search_free(&search);
+    }
+    print_message("identical candidates: a winner in %zu runs of %d\n", winners, RUNS);
+    assert_in_range(winners, 0, RUNS * 5 / 100);
+}
+
+// Noise that strikes both phases at once is the harder case, since none of it cancels in the score.
 static void identical_candidates_rarely_have_a_winner(void **state) {
     (void)state;
-    const struct {
-        pt_effort effort;
-        double drift;
-    } cases[] = {{PT_EFFORT_QUICK, 0.03}, {PT_EFFORT_NORMAL, 0.003}, {PT_EFFORT_FULL, 0.003}};
-    for (size_t i = 0; i < PT_COUNT(cases); i++) {
-        size_t winners = 0;
-        for (uint64_t seed = 0; seed < RUNS; seed++) {
-            simulation phone = noisy_phone(smallest_plan(), seed);
-            phone.drift = cases[i].drift;
-            pt_search search = search_for(&phone, cases[i].effort, PT_GOAL_SPEED);
-            winners += search.outcome == PT_OUTCOME_BETTER;
-            pt_search_free(&search);
-        }
-        print_message("identical candidates: a winner in %zu runs of %d\n", winners, RUNS);
-        assert_in_range(winners, 0, RUNS * 5 / 100);
+    for (int shared = 0; shared <= 1; shared++) {
+        assert_rarely_a_winner(PT_EFFORT_QUICK, 0.03, shared);
+        assert_rarely_a_winner(PT_EFFORT_NORMAL, 0.003, shared);
+        assert_rarely_a_winner(PT_EFFORT_FULL, 0.003, shared);
     }
 }
 

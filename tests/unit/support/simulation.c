@@ -34,6 +34,8 @@ static void begin_trial(simulation *phone, const pt_config *config) {
     phone->slowdown /= 1 - (1 - exp(-hot / 10)) * (0.25 + 0.05 * sin(hot / 7));
     if (pt_random_unit(&phone->random) < phone->outliers)
         phone->slowdown *= 1.5 + 1.5 * pt_random_unit(&phone->random);
+    if (phone->trial_noise > 0)
+        phone->slowdown *= exp(phone->trial_noise * normal(&phone->random));
     phone->config = *config;
     phone->busy_seconds = 0;
     if (phone->on_trial)

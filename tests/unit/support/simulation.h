@@ -16,6 +16,7 @@ struct simulation {
     double q8_divergence;
     unsigned failing_tiers; // A bit for each that cannot be configured.
     double noise;           // The deviation of each timing's logarithm.
+    double trial_noise;     // The same, but drawn once for both phases of a trial.
     double outliers;        // The share of trials that take 1.5 to 3 times as long.
     double drift;           // Each trial is slower than the last by this share.
     size_t throttle_at; // From this trial on, the phone loses up to 30% and wavers; 0 for never.
