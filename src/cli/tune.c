@@ -42,8 +42,8 @@ bool cli_tune(const cli_call *call, pt_error *error) {
     const cli_option options[] = {
         CLI_OPTION(NULL, "MODEL", cli_text, &model,
                    "a GGUF file or a stand-in (default " PT_DEFAULT_STAND_IN ")"),
-        CLI_FLAG("--quick", &quick, "fewer and shorter trials"),
-        CLI_FLAG("--full", &full, "longer trials, and as many as the noise needs"),
+        CLI_FLAG("--quick", &quick, "a rough answer from few, short trials"),
+        CLI_FLAG("--full", &full, "longer trials, with more text in the cache"),
         CLI_OPTION("--goal", "speed|battery|steady", cli_choice, &goal,
                    "rank by tokens a second, tokens a joule, or sustained speed and latency"),
         CLI_FLAG("--no-apply", &no_apply, "show the winner without storing it"),

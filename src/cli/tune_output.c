@@ -125,8 +125,9 @@ static void print_warnings(const pt_verdict *verdict) {
     if (findings->unsafe)
         printf("These speeds are unsafe to publish: a spread (!) is over %.0f%%.\n",
                PT_MAX_SPREAD * 100);
-    if (pt_search_was_noisy(&verdict->search) && verdict->search.effort != PT_EFFORT_FULL)
-        puts("Noise may have hidden gains of a few percent; --full measures for longer.");
+    if (pt_search_was_noisy(&verdict->search))
+        printf("Noise may have hidden gains of a few percent; tune again %s.\n",
+               verdict->search.effort == PT_EFFORT_QUICK ? "without --quick" : "on an idle device");
 }
 
 // pt_error is used for its treatment of control characters.
