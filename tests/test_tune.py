@@ -76,7 +76,14 @@ def test_the_report(tuning):
     assert verdict["winner"] in [arm["settings"] for arm in arms if arm["stage"] == "confirmation"]
     assert {"kernels", "cache", "batch"} <= {effect["lever"] for effect in verdict["effects"]}
     gain = verdict["gain_over_generic"]
-    assert gain["decode"] == pytest.approx(verdict["decode_ts"] / generic["tests"][1]["median"])
+    tier = arms[0]["settings"]["kernels"]
+    default = next(a for a in arms if a["stage"] == "kernels" and a["settings"]["kernels"] == tier)
+    for phase, ours, theirs in zip(
+        ("prefill", "decode"), default["tests"], generic["tests"], strict=True
+    ):
+        assert ours["name"] == theirs["name"]
+        first_stage = ours["median"] / theirs["median"]
+        assert gain[phase] == pytest.approx(first_stage * verdict["gain_over_default"][phase])
     assert gain["score"] == pytest.approx(gain["decode"] ** 0.65 * gain["prefill"] ** 0.35)
     assert {"battery_percent", "battery_celsius", "cpu_celsius"} < report["before"].keys()
     assert report["before"]["allowed_cpus"] == report["after"]["allowed_cpus"]

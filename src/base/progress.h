@@ -28,3 +28,6 @@ bool pt_progress_part_report(const pt_progress_part *part, double fraction, pt_e
     (&(const pt_progress){pt_progress_part_forward, &(pt_progress_part){whole, task, from, to}})
 
 bool pt_progress_part_forward(void *part, const char *task, double fraction);
+
+// A step of a task that can be cancelled, but during which the task's fraction stands still.
+#define PT_SUBTASK(outer, task, fraction) PT_PROGRESS_PART(outer, task, fraction, fraction)

@@ -89,12 +89,12 @@ static void print_outcome(const pt_search *search) {
         puts("The default was rejected.");
 }
 
-static void print_gain(const char *label, pt_speeds speeds, pt_speeds base, const char *remark) {
+static void print_gain(const char *label, pt_speeds speeds, pt_speeds base) {
     if (base.decode == 0)
         return;
     pt_speeds ratios = pt_speeds_over(speeds, base);
-    printf("Gain over %s: %.2fx (prefill %.2fx, decode %.2fx)%s\n", label,
-           pt_score(ratios.prefill, ratios.decode), ratios.prefill, ratios.decode, remark);
+    printf("Gain over %s: %.2fx (prefill %.2fx, decode %.2fx)\n", label,
+           pt_score(ratios.prefill, ratios.decode), ratios.prefill, ratios.decode);
 }
 
 static void print_change(const char *what, double before, double after, const char *unit) {
@@ -150,9 +150,8 @@ void cli_print_verdict(const pt_verdict *verdict, bool applied) {
     printf("Speed at depth %zu: prefill %.1f tokens/s, decode %.1f tokens/s\n",
            search->races[PT_STAGE_CONFIRMATION].depth, findings->speeds.prefill,
            findings->speeds.decode);
-    print_gain("the generic kernels", findings->speeds, findings->generic_speeds,
-               ", from their brief trial at depth 0");
-    print_gain("the default settings", findings->speeds, findings->default_speeds, "");
+    print_gain("the generic kernels", findings->speeds, findings->generic_speeds);
+    print_gain("the default settings", findings->speeds, findings->default_speeds);
     print_conditions(&search->rig);
     print_warnings(verdict);
     puts(applied ? "Stored: every command now uses it for this model." : "Not stored.");

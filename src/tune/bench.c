@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "tune/subtask.h"
 
 pt_test_name pt_bench_test_name(const pt_trial *trial) {
     pt_test_name name;

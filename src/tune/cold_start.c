@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "engine/native/weight_cache.h"
 #include "tune/fit_setup.h"
-#include "tune/subtask.h"
 
 bool pt_cold_start_finish(pt_cold_start *start, pt_engine *engine, double began,
                           const pt_progress *progress, pt_error *error) {

@@ -130,15 +130,29 @@ static pt_speeds speeds_of(const pt_race *race, const pt_config *config) {
                        pt_samples_median(&pairing.arms[PT_DECODE]->phases[PT_DECODE].rates)};
 }
 
-void pt_findings_draw(pt_findings *findings, const pt_search *search) {
+// Only the first stage times the portable kernels, on a shorter trial than the confirmation's. A
+// config that ran in both carries their speeds over, so that like is compared with like.
+static pt_speeds generic_speeds(const pt_search *search, const pt_findings *findings) {
     const pt_race *first = &search->races[PT_STAGE_KERNELS];
+    pt_config link = search->plan.first_guess;
+    pt_speeds confirmed = findings->default_speeds;
+    if (confirmed.decode == 0) {
+        link.tier = search->winner.tier;
+        confirmed = findings->speeds;
+    }
+    pt_speeds share =
+        pt_speeds_over(speeds_of(first, &first->arms[0].config), speeds_of(first, &link));
+    return (pt_speeds){confirmed.prefill * share.prefill, confirmed.decode * share.decode};
+}
+
+void pt_findings_draw(pt_findings *findings, const pt_search *search) {
     const pt_race *last = &search->races[PT_STAGE_CONFIRMATION];
     *findings = (pt_findings){
         .winner = &last->arms[search->outcome == PT_OUTCOME_DEFAULT ? last->arm_count - 1 : 0],
         .speeds = speeds_of(last, &search->winner),
         .default_speeds = speeds_of(last, &search->plan.first_guess),
-        .generic_speeds = speeds_of(first, &first->arms[0].config),
     };
+    findings->generic_speeds = generic_speeds(search, findings);
     for (size_t i = 0; i < last->arm_count; i++)
         for (pt_phase phase = 0; phase < PT_PHASE_COUNT; phase++)
             findings->unsafe |=

@@ -41,7 +41,7 @@ typedef struct pt_findings {
     const pt_arm *winner; // In the confirmation, as are the next two.
     pt_speeds speeds;
     pt_speeds default_speeds; // Zeros if the default was rejected.
-    pt_speeds generic_speeds; // The portable kernels', in the first stage.
+    pt_speeds generic_speeds; // The portable kernels', carried over from the first stage.
     bool unsafe;              // A spread in the confirmation is over PT_MAX_SPREAD.
     double drift;             // The device's change of speed in a trial; -0.03 is 3% slower.
     bool drifted;             // It is beyond noise, and adds up to 5% or more.

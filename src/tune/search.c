@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "tune/subtask.h"
 
 static const double negligible = 0.01;  // A gain that is a tie however sure it is.
 static const double widest_tie = 0.015; // However unsure.
@@ -46,9 +45,6 @@ static const struct {
                         .cooling_seconds = 180},
 };
 
-// The generic kernels are many times slower than the rest, and are timed only for the record.
-static const pt_trial glance = {.prefill = 8, .decode = 1};
-
 static size_t most_trials(const pt_plan *plan) {
     size_t candidates = pt_max(plan->tier_count - 1, 1) * plan->team_count * plan->team_count *
                         PT_KV_TYPE_COUNT * plan->batch_count;
@@ -86,7 +82,7 @@ static bool enter_kernels(pt_search *search, pt_race *race, pt_error *error) {
     for (size_t i = 0; i < plan->tier_count; i++) {
         pt_config config = plan->first_guess;
         config.tier = plan->tiers[i];
-        pt_trial trial = i == 0 ? glance : efforts[search->effort].brief;
+        pt_trial trial = efforts[search->effort].brief;
         if (!pt_race_enter(race, &config, fit_trial(search, trial, NULL), error))
             return false;
     }
