@@ -15,17 +15,20 @@ add_compile_definitions(_GNU_SOURCE PT_VERSION="${PROJECT_VERSION}")
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET jansson libpcre2-8 libxxhash sqlite3)
+pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET
+  jansson libcurl libmicrohttpd libpcre2-8 libxxhash sqlite3)
+pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET libedit)
+find_library(MBEDCRYPTO mbedcrypto REQUIRED) # Mbed TLS 2 has no pkg-config file.
 
 add_library(palmtune_library STATIC)
 set_target_properties(palmtune_library PROPERTIES OUTPUT_NAME palmtune)
 target_include_directories(palmtune_library PUBLIC src)
-target_link_libraries(palmtune_library PUBLIC PkgConfig::DEPENDENCIES Threads::Threads m)
+target_link_libraries(palmtune_library PUBLIC PkgConfig::DEPENDENCIES ${MBEDCRYPTO} Threads::Threads m)
 
 # Each folder uses only those before it.
 block()
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  foreach(folder base device gguf text kernels engine store tune lab cli)
+  foreach(folder base device gguf text kernels engine store tune lab chat server cli)
     add_subdirectory(src/${folder})
   endforeach()
 endblock()

@@ -4,12 +4,12 @@
 # shellcheck disable=SC2034 # The scripts that source this file use the lists.
 {
     build_packages=(
-        binutils clang-19 cmake libc6-dev libjansson-dev libpcre2-dev libsqlite3-dev libxxhash-dev
-        ninja-build pkgconf
+        binutils ca-certificates clang-19 cmake libc6-dev libcurl4-openssl-dev libedit-dev libjansson-dev
+        libmbedtls-dev libmicrohttpd-dev libpcre2-dev libsqlite3-dev libxxhash-dev ninja-build pkgconf
     )
     # llvm-19 puts line numbers in the sanitizers' reports.
     test_packages=(
-        "${build_packages[@]}" ca-certificates clang-format-19 clang-tidy-19 debian-archive-keyring
+        "${build_packages[@]}" clang-format-19 clang-tidy-19 debian-archive-keyring
         gcc-12 git libclang-rt-19-dev libcmocka-dev lld-19 llvm-19 python3-venv qemu-user shellcheck
     )
 }

@@ -1,8 +1,10 @@
 target_sources(palmtune_library PRIVATE
+  buffer.c
   clock.c
   error.c
   file.c
   json.c
+  notes.c
   pages.c
   process.c
   progress.c

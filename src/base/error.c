@@ -31,6 +31,7 @@ void pt_error_set(pt_error *error, const char *format, ...) {
     compose(error, "", format, arguments);
     va_end(arguments);
     error->cancelled = false;
+    error->cause = PT_CAUSE_SYSTEM;
 }
 
 void pt_error_set_errno(pt_error *error, const char *format, ...) {
@@ -39,6 +40,7 @@ void pt_error_set_errno(pt_error *error, const char *format, ...) {
     compose(error, strerror(errno), format, arguments);
     va_end(arguments);
     error->cancelled = false;
+    error->cause = PT_CAUSE_SYSTEM;
 }
 
 void pt_error_prefix(pt_error *error, const char *format, ...) {

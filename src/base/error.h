@@ -5,8 +5,18 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+// Whose fault a failure is, for a front end that answers each in its own way.
+typedef enum pt_cause {
+    PT_CAUSE_SYSTEM, // Not the request's.
+    PT_CAUSE_REQUEST,
+    PT_CAUSE_NOT_FOUND,
+    PT_CAUSE_TOO_LONG, // For the context.
+    PT_CAUSE_BUSY,
+} pt_cause;
+
 typedef struct pt_error {
     bool cancelled; // The caller asked to stop; nothing went wrong.
+    pt_cause cause;
     char message[1024];
 } pt_error;
 
@@ -27,6 +37,9 @@ PT_PRINTF(2) void pt_error_prefix(pt_error *error, const char *format, ...);
 // Expressions that are always false, for `return PT_FAIL(error, ...)`.
 #define PT_FAIL(...) (pt_error_set(__VA_ARGS__), false)
 #define PT_FAIL_ERRNO(...) (pt_error_set_errno(__VA_ARGS__), false)
+
+// PT_FAIL with a cause other than the system. `error` is evaluated twice.
+#define PT_REFUSE(error, why, ...) (pt_error_set(error, __VA_ARGS__), (error)->cause = (why), false)
 
 // calloc that reports its failure. Zero items give a valid pointer.
 void *pt_allocate(size_t count, size_t size, pt_error *error);

@@ -22,5 +22,10 @@ static inline bool pt_span_is_any_case(pt_span span, const char *text) {
     return span.size == strlen(text) && strncasecmp(span.data, text, span.size) == 0;
 }
 
+// The first place in `span` that holds `part`, or NULL.
+static inline const char *pt_span_find(pt_span span, pt_span part) {
+    return span.size ? memmem(span.data, span.size, part.data, part.size) : NULL;
+}
+
 // The arguments for "%.*s" in a message, cut to a readable length.
 #define PT_SPAN_ARGUMENTS(span) (int)((span).size < 80 ? (span).size : 80), (span).data

@@ -22,4 +22,4 @@ add_executable(palmtune
   tune_output.c
 )
 set_target_properties(palmtune PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_link_libraries(palmtune PRIVATE palmtune_library)
+target_link_libraries(palmtune PRIVATE palmtune_library PkgConfig::LIBEDIT)

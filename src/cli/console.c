@@ -106,6 +106,13 @@ void cli_note(const char *format, ...) {
     va_end(arguments);
 }
 
+static void show_note(void *context, const char *line) {
+    (void)context;
+    cli_note("%s", line);
+}
+
+const pt_notes cli_notes = {show_note, NULL};
+
 void cli_line(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

@@ -3,6 +3,7 @@
 
 #include <stdnoreturn.h>
 
+#include "base/notes.h"
 #include "base/progress.h"
 
 enum { CLI_SUCCESS = 0, CLI_FAILURE = 1, CLI_MISUSE = 2 };
@@ -23,6 +24,9 @@ void cli_progress_hide(void);
 // One line, with '?' for control characters: a message on standard error, or a result.
 PT_PRINTF(1) void cli_note(const char *format, ...);
 PT_PRINTF(1) void cli_line(const char *format, ...);
+
+// Shows the library's notes as cli_note does.
+extern const pt_notes cli_notes;
 
 // Ends the program: with 128 plus the signal after an interrupt, and with a failure if standard
 // output could not be written.

@@ -1,6 +1,7 @@
 #include "cli/engine.h"
 
 #include "cli/console.h"
+#include "tune/open.h"
 
 bool cli_tier(const cli_option *option, const char *text, pt_error *error) {
     pt_overrides *overrides = option->target;
@@ -42,24 +43,11 @@ void cli_note_settings(const pt_setup *setup) {
 static pt_engine *open_engine(pt_setup *setup, const char *name, const pt_overrides *overrides,
                               pt_fit_leeway leeway, pt_error *error) {
     pt_model_file model;
-    if (!cli_find_model(&model, name, error) || !pt_setup_choose(setup, &model, overrides, error))
+    if (!cli_find_model(&model, name, error))
         return NULL;
-    pt_error change;
-    pt_engine *engine = pt_fit_open(setup, leeway, &change, &cli_progress, error);
+    pt_engine *engine =
+        pt_open_model(setup, &model, overrides, leeway, &cli_notes, &cli_progress, error);
     cli_progress_clear();
-    if (!engine)
-        return NULL;
-    if (change.message[0])
-        cli_note("%s", change.message);
-    if (setup->set_aside.message[0])
-        cli_note("not using the tuned settings: %s", setup->set_aside.message);
-    if (setup->changed)
-        cli_note("the %s has changed since tuning; 'palmtune tune MODEL' measures again",
-                 setup->changed);
-    if (setup->cores_taken)
-        cli_note("the tuned cores are not all available now; using the best that are");
-    if (pt_engine_describe(engine)->cores_refused)
-        cli_note("the system refused to keep the threads on their cores");
     return engine;
 }
 

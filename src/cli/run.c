@@ -1,7 +1,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/numbers.h"
 #include "base/random.h"
 #include "cli/commands.h"
@@ -17,10 +16,6 @@ typedef struct request {
     pt_sampling sampling;
     size_t max_tokens;
 } request;
-
-static uint32_t fresh_seed(void) {
-    return (uint32_t)pt_random_next(&(pt_random){(uint64_t)(pt_now() * 1e9)});
-}
 
 static request parse(const cli_call *call) {
     request wanted = {.sampling = PT_DEFAULT_SAMPLING};
@@ -63,14 +58,14 @@ static request parse(const cli_call *call) {
                          "as it is");
     wanted.max_tokens = cli_limit(max_tokens);
     sampling->penalty_window = cli_limit(window);
-    sampling->seed = seed < 0 ? fresh_seed() : (uint64_t)seed;
+    sampling->seed = seed < 0 ? pt_fresh_seed() : (uint64_t)seed;
     return wanted;
 }
 
-static bool print_piece(void *output, pt_token token, pt_span piece) {
-    (void)token;
+static bool print_piece(void *output, const pt_written *written) {
     cli_progress_hide();
-    pt_utf8_stream_write(output, piece);
+    if (!written->is_control)
+        pt_utf8_stream_write(output, written->chosen.piece);
     return fflush(stdout) == 0 && !cli_interrupted();
 }
 
@@ -86,7 +81,8 @@ static void print_summary(const pt_setup *setup, const pt_generation *generation
     size_t read = generation->prompt.count - report->reused_tokens;
     cli_note("read %zu tokens at %.1f/s, wrote %zu at %.1f/s, seed %" PRIu64, read,
              rate(read, report->prefill_seconds), report->generated_tokens,
-             rate(report->decode_passes, report->decode_seconds), generation->sampling.seed);
+             rate(report->decoded_tokens, report->decode_seconds),
+             generation->decoding.sampling.seed);
 }
 
 static bool continue_text(const request *wanted, pt_span text, pt_error *error) {
@@ -95,10 +91,10 @@ static bool continue_text(const request *wanted, pt_span text, pt_error *error) 
     if (!engine)
         return false;
     pt_utf8_stream output = cli_text_output();
-    pt_generation generation = {.max_tokens = wanted->max_tokens,
-                                .sampling = wanted->sampling,
-                                .on_token = print_piece,
-                                .context = &output};
+    pt_generation generation = {
+        .decoding = {.max_tokens = wanted->max_tokens, .sampling = wanted->sampling},
+        .on_token = print_piece,
+        .context = &output};
     pt_encode_options options = {.add_special = true, .parse_special = true};
     pt_generation_report report;
     bool ok = pt_engine_tokenize(engine, text, options, &generation.prompt, error) &&
@@ -106,7 +102,7 @@ static bool continue_text(const request *wanted, pt_span text, pt_error *error) 
     cli_progress_clear();
     pt_utf8_stream_finish(&output);
     if (ok || cli_interrupted())
-        print_piece(&output, 0, pt_span_of("\n"));
+        print_piece(&output, &(pt_written){.chosen.piece = pt_span_of("\n")});
     if (ok)
         print_summary(&setup, &generation, &report);
     free(generation.prompt.items);

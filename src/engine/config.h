@@ -23,6 +23,16 @@ typedef struct pt_team {
     size_t threads;  // No more run than there are cores.
 } pt_team;
 
+enum { PT_MAX_NAME = 64, PT_ALL_LAYERS = 999 };
+
+// Which engine runs a model, and where. All zeros is the native engine.
+typedef struct pt_backend {
+    char build[PT_MAX_NAME];  // The name of a llama.cpp build.
+    char device[PT_MAX_NAME]; // As that build calls it, such as "Vulkan0"; empty for the CPU.
+    size_t layers;            // How many run on the device, or PT_ALL_LAYERS.
+    bool flash_attention;
+} pt_backend;
+
 typedef struct pt_config {
     pt_tier tier;
     pt_team prefill;
@@ -30,6 +40,7 @@ typedef struct pt_config {
     pt_kv_type kv_type;
     size_t context; // Tokens; 0 for the model's trained length, up to 4096.
     size_t batch;   // The most tokens that one pass reads.
+    pt_backend backend;
 } pt_config;
 
 // The config's context, with the default filled in.

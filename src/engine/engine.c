@@ -3,19 +3,21 @@
 
 static bool check_fits(const pt_engine *engine, const char *what, size_t count, pt_error *error) {
     if (count > engine->info.context)
-        return PT_FAIL(error, "the %s has %zu tokens, more than the context of %zu", what, count,
-                       engine->info.context);
+        return PT_REFUSE(error, PT_CAUSE_TOO_LONG,
+                         "the %s has %zu tokens, more than the context of %zu", what, count,
+                         engine->info.context);
     return true;
 }
 
 static bool check_tokens(const pt_engine *engine, const char *what, pt_tokens tokens,
                          pt_error *error) {
     if (tokens.count == 0)
-        return PT_FAIL(error, "the %s is empty", what);
+        return PT_REFUSE(error, PT_CAUSE_REQUEST, "the %s is empty", what);
     for (size_t i = 0; i < tokens.count; i++)
         if (tokens.items[i] < 0 || (size_t)tokens.items[i] >= engine->info.vocabulary)
-            return PT_FAIL(error, "the %s has token %d, outside the vocabulary of %zu", what,
-                           tokens.items[i], engine->info.vocabulary);
+            return PT_REFUSE(error, PT_CAUSE_REQUEST,
+                             "the %s has token %d, outside the vocabulary of %zu", what,
+                             tokens.items[i], engine->info.vocabulary);
     return check_fits(engine, what, tokens.count, error);
 }
 
@@ -76,10 +78,17 @@ bool pt_engine_measure(pt_engine *engine, const pt_trial *trial, const pt_progre
            engine->calls->measure(engine, trial, progress, times, error);
 }
 
-bool pt_engine_save_state(pt_engine *engine, pt_state *state, pt_error *error) {
-    return engine->calls->save_state(engine, state, error);
+pt_tokens pt_engine_text(const pt_engine *engine) {
+    return engine->calls->text(engine);
 }
 
-bool pt_engine_restore_state(pt_engine *engine, const pt_state *state, pt_error *error) {
-    return engine->calls->restore_state(engine, state, error);
+bool pt_engine_save_state(pt_engine *engine, FILE *stream, const pt_progress *progress,
+                          pt_error *error) {
+    return pt_engine_load(engine, progress, error) &&
+           engine->calls->save_state(engine, stream, progress, error);
+}
+
+bool pt_engine_restore_state(pt_engine *engine, pt_span state, size_t wanted, pt_error *error) {
+    return pt_engine_load(engine, NULL, error) &&
+           engine->calls->restore_state(engine, state, wanted, error);
 }

@@ -2,6 +2,8 @@
 // text, and is used by one thread at a time.
 #pragma once
 
+#include <stdio.h>
+
 #include "base/progress.h"
 #include "base/span.h"
 #include "engine/config.h"
@@ -63,12 +65,37 @@ pt_released pt_engine_relieve(pt_engine *engine, pt_memory memory);
 bool pt_engine_tokenize(pt_engine *engine, pt_span text, pt_encode_options options,
                         pt_tokens *tokens, pt_error *error);
 
-typedef struct pt_generation {
-    pt_tokens prompt; // What it shares with the engine's last text is not read again.
-    size_t max_tokens;
+enum { PT_MAX_ALTERNATIVES = 20 };
+
+typedef struct pt_option {
+    pt_token token;
+    pt_span piece; // It may split a character. For a control token, its name.
+    float logprob; // By the model's own logits, before any sampling setting or grammar.
+} pt_option;
+
+// One token of a reply. It lasts for the call that gets it.
+typedef struct pt_written {
+    pt_option chosen;
+    bool is_control;
+    const pt_option *alternatives; // The likeliest first.
+    size_t alternative_count;
+} pt_written;
+
+// How a reply is chosen, whatever the prompt.
+typedef struct pt_decoding {
+    size_t max_tokens; // With 0, the prompt is only read.
     pt_sampling sampling;
-    // Gets each token but the one that ends the text; false stops. A piece may split a character.
-    bool (*on_token)(void *context, pt_token token, pt_span piece);
+    bool no_speculation; // Speculation changes the time that a reply takes, and nothing else.
+    bool logprobs;       // Without it they are 0.
+    size_t alternatives; // Up to PT_MAX_ALTERNATIVES, with logprobs.
+} pt_decoding;
+
+typedef struct pt_generation {
+    pt_tokens prompt; // What it shares with the engine's text is not read again.
+    pt_decoding decoding;
+    const char *grammar; // NULL, or GBNF that the reply follows. It cannot write a control token.
+    // Gets each token but the one that ends the text; false stops.
+    bool (*on_token)(void *context, const pt_written *written);
     void *context;
 } pt_generation;
 
@@ -83,7 +110,9 @@ typedef struct pt_generation_report {
     pt_finish finish;
     size_t reused_tokens; // Of the prompt.
     size_t generated_tokens;
-    size_t decode_passes; // The first token comes from the prefill, without one.
+    size_t decoded_tokens; // In `decode_seconds`: not the first, which comes from the prefill.
+    size_t drafted_tokens;
+    size_t accepted_tokens; // Of the drafted ones.
     double prefill_seconds;
     double decode_seconds;
 } pt_generation_report;
@@ -120,13 +149,13 @@ typedef struct pt_trial_times {
 bool pt_engine_measure(pt_engine *engine, const pt_trial *trial, const pt_progress *progress,
                        pt_trial_times *times, pt_error *error);
 
-// A checkpoint of the text read so far. Its holder frees it with free(data).
-typedef struct pt_state {
-    uint8_t *data;
-    size_t size;
-} pt_state;
+// The tokens whose state the engine holds. They last until its next call.
+pt_tokens pt_engine_text(const pt_engine *engine);
 
-bool pt_engine_save_state(pt_engine *engine, pt_state *state, pt_error *error);
+// Writes a checkpoint of that state.
+bool pt_engine_save_state(pt_engine *engine, FILE *stream, const pt_progress *progress,
+                          pt_error *error);
 
-// Refuses a state that is damaged, or from another model or cache layout, and then changes nothing.
-bool pt_engine_restore_state(pt_engine *engine, const pt_state *state, pt_error *error);
+// Takes up a checkpoint's text, or any start of it that has the first `wanted` tokens. One that is
+// damaged, or from another model or cache layout, is refused, and the engine stays usable.
+bool pt_engine_restore_state(pt_engine *engine, pt_span state, size_t wanted, pt_error *error);

@@ -17,8 +17,10 @@ typedef struct pt_engine_calls {
                   pt_error *error);
     bool (*measure)(pt_engine *engine, const pt_trial *trial, const pt_progress *progress,
                     pt_trial_times *times, pt_error *error);
-    bool (*save_state)(pt_engine *engine, pt_state *state, pt_error *error);
-    bool (*restore_state)(pt_engine *engine, const pt_state *state, pt_error *error);
+    pt_tokens (*text)(const pt_engine *engine);
+    bool (*save_state)(pt_engine *engine, FILE *stream, const pt_progress *progress,
+                       pt_error *error);
+    bool (*restore_state)(pt_engine *engine, pt_span state, size_t wanted, pt_error *error);
 } pt_engine_calls;
 
 struct pt_engine {

@@ -1,9 +1,13 @@
-// How the next token is chosen. The names and their order of effect are llama.cpp's: penalties,
-// top-k, top-p, min-p, then temperature.
+// How the next token is chosen. The names and their order of effect are llama.cpp's: biases,
+// penalties, top-k, top-p, min-p, then temperature.
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "text/tokens.h"
+
+typedef struct pt_token_bias {
+    pt_token token;
+    float bias; // Added to its logit.
+} pt_token_bias;
 
 typedef struct pt_sampling {
     float temperature; // 0 always takes the likeliest token.
@@ -15,6 +19,8 @@ typedef struct pt_sampling {
     float frequency_penalty;
     float presence_penalty;
     uint64_t seed;
+    const pt_token_bias *biases;
+    size_t bias_count;
 } pt_sampling;
 
 #define PT_DEFAULT_SAMPLING                                                                        \

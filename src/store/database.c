@@ -27,6 +27,9 @@ static const char *const schema_steps[PT_SCHEMA_VERSION] = {
     "  tuned_at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP);"
     "CREATE INDEX tuned_by_key ON tuned (device, model);"
     "PRAGMA user_version = 1;",
+
+    "CREATE TABLE text_settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);"
+    "PRAGMA user_version = 2;",
 };
 
 static bool locate(pt_path *path, const char *folder, pt_error *error) {

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 
-enum { PT_SCHEMA_VERSION = 1 };
+enum { PT_SCHEMA_VERSION = 2 };
 
 typedef struct pt_database {
     sqlite3 *handle;

@@ -6,8 +6,10 @@
 // None is created until something is written to it.
 typedef struct pt_folders {
     pt_path data;      // What cannot be made again for free: the database.
-    pt_path stand_ins; // These two are caches, and safe to delete.
+    pt_path models;    // The library.
+    pt_path stand_ins; // These three are caches, and safe to delete.
     pt_path packed;
+    pt_path states;
 } pt_folders;
 
 bool pt_folders_find(pt_folders *folders, pt_error *error);

@@ -147,31 +147,35 @@ static bool encode_plain(encoding *job, pt_span text, pt_error *error) {
     return pt_split_words(job->tokenizer->splitter, text, encode_byte_level_word, job, error);
 }
 
-static bool is_special(const pt_tokenizer *tokenizer, pt_span text, bool parse_special) {
-    pt_token token = pt_string_list_find(&tokenizer->tokens, text);
-    return token != PT_NOT_FOUND &&
-           (tokenizer->types[token] == PT_TOKEN_USER_DEFINED ||
-            (parse_special && pt_token_type_is_control(tokenizer->types[token])));
+static bool is_special(const pt_tokenizer *tokenizer, pt_span text, size_t at, size_t size,
+                       const pt_encode_options *options) {
+    pt_token token = pt_string_list_find(&tokenizer->tokens, (pt_span){text.data + at, size});
+    if (token == PT_NOT_FOUND)
+        return false;
+    bool is_control = pt_token_type_is_control(tokenizer->types[token]);
+    return (is_control || tokenizer->types[token] == PT_TOKEN_USER_DEFINED) &&
+           pt_may_be_special(options, text, at, size, is_control);
 }
 
 // Gives each byte the size of the special token that covers it. Where two overlap the longer wins,
 // so one that is in the way always covers the first or last byte of the other.
-static void mark_specials(const pt_tokenizer *tokenizer, pt_span text, bool parse_special,
-                          uint8_t *sizes) {
+static void mark_specials(const pt_tokenizer *tokenizer, pt_span text,
+                          const pt_encode_options *options, uint8_t *sizes) {
     for (size_t size = PT_MAX_SPECIAL_BYTES; size > 0; size--) {
         const pt_special_group *group = &tokenizer->specials[size];
         for (size_t at = 0; group->used && at + size <= text.size; at++)
             if (group->first_bytes[(uint8_t)text.data[at]] && !sizes[at] && !sizes[at + size - 1] &&
-                is_special(tokenizer, (pt_span){text.data + at, size}, parse_special))
+                is_special(tokenizer, text, at, size, options))
                 memset(sizes + at, (int)size, size);
     }
 }
 
-static bool encode_text(encoding *job, pt_span text, bool parse_special, pt_error *error) {
+static bool encode_text(encoding *job, pt_span text, const pt_encode_options *options,
+                        pt_error *error) {
     uint8_t *special_sizes = pt_allocate(text.size, 1, error);
     if (!special_sizes)
         return false;
-    mark_specials(job->tokenizer, text, parse_special, special_sizes);
+    mark_specials(job->tokenizer, text, options, special_sizes);
 
     bool ok = true;
     for (size_t at = 0; ok && at < text.size;) {
@@ -201,7 +205,7 @@ bool pt_tokenizer_encode(const pt_tokenizer *tokenizer, pt_span text, pt_encode_
     encoding job = {.tokenizer = tokenizer, .token_capacity = 64};
     job.tokens.items = pt_allocate(job.token_capacity, sizeof *job.tokens.items, error);
     bool ok = job.tokens.items && (!adds_bos || append(&job, tokenizer->bos, error)) &&
-              encode_text(&job, text, options.parse_special, error) &&
+              encode_text(&job, text, &options, error) &&
               (!adds_eos || append(&job, tokenizer->eos, error));
     pt_merger_free(&job.merger);
     free(job.spelled);

@@ -245,6 +245,10 @@ pt_span pt_tokenizer_label(const pt_tokenizer *tokenizer, pt_token token) {
                                                              : pt_tokenizer_piece(tokenizer, token);
 }
 
+bool pt_tokenizer_is_control(const pt_tokenizer *tokenizer, pt_token token) {
+    return pt_token_type_is_control(tokenizer->types[token]);
+}
+
 bool pt_tokenizer_is_end(const pt_tokenizer *tokenizer, pt_token token) {
     for (size_t i = 0; i < tokenizer->end_count; i++)
         if (tokenizer->ends[i] == token)

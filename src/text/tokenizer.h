@@ -26,5 +26,7 @@ pt_span pt_tokenizer_piece(const pt_tokenizer *tokenizer, pt_token token);
 // The same, but a control token shows its name.
 pt_span pt_tokenizer_label(const pt_tokenizer *tokenizer, pt_token token);
 
+bool pt_tokenizer_is_control(const pt_tokenizer *tokenizer, pt_token token);
+
 // Whether the token ends a text or a turn.
 bool pt_tokenizer_is_end(const pt_tokenizer *tokenizer, pt_token token);

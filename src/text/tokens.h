@@ -1,8 +1,8 @@
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
+
+#include "base/span.h"
 
 enum { PT_MAX_TEXT_BYTES = 64 << 20 };
 
@@ -17,4 +17,25 @@ typedef struct pt_tokens {
 typedef struct pt_encode_options {
     bool add_special;   // Add BOS and EOS where the vocabulary asks for them.
     bool parse_special; // Read the text of a control token as that token.
+    // NULL, or a flag for each byte that must stay text, as a message's must. Such a byte is never
+    // part of a control token, nor of an added token such as "<think>" that occurs in `markup`.
+    const uint8_t *plain;
+    pt_span markup;
 } pt_encode_options;
+
+// Whether `size` bytes of `text` from `at` on, which spell a control or added token, stand for it.
+static inline bool pt_may_be_special(const pt_encode_options *options, pt_span text, size_t at,
+                                     size_t size, bool is_control) {
+    if (!options->plain || !memchr(options->plain + at, true, size))
+        return options->parse_special || !is_control;
+    // Some vocabularies add runs of white space, which templates hold too.
+    return !is_control && (!strchr("<[", text.data[at]) ||
+                           !pt_span_find(options->markup, (pt_span){text.data + at, size}));
+}
+
+static inline size_t pt_tokens_shared(pt_tokens a, pt_tokens b) {
+    size_t shared = 0;
+    while (shared < a.count && shared < b.count && a.items[shared] == b.items[shared])
+        shared++;
+    return shared;
+}

@@ -10,6 +10,7 @@ target_sources(palmtune_library PRIVATE
   findings.c
   fit.c
   fit_setup.c
+  open.c
   peer.c
   perplexity.c
   plan.c

@@ -21,9 +21,12 @@ typedef struct engine_probe {
     float *reference; // The logits of each compared position.
     bool has_reference;
     double divergence;
-    // The text that a trial at `saved_depth` starts from, since configuring forgets it.
-    pt_state saved[PT_KV_TYPE_COUNT];
-    size_t saved_depth[PT_KV_TYPE_COUNT];
+    // The text that a trial at some depth starts from, since configuring forgets it.
+    struct saved_text {
+        size_t depth;
+        char *state;
+        size_t size;
+    } saved[PT_KV_TYPE_COUNT];
 } engine_probe;
 
 static bool is_configured(const engine_probe *probe, const pt_config *config) {
@@ -65,26 +68,33 @@ static bool check(void *context, const pt_config *config, const pt_progress *pro
     return true;
 }
 
+static bool save_text(pt_engine *engine, struct saved_text *saved, size_t depth, pt_error *error) {
+    free(saved->state);
+    *saved = (struct saved_text){.depth = depth};
+    FILE *stream = open_memstream(&saved->state, &saved->size);
+    if (!stream)
+        return PT_FAIL_ERRNO(error, "cannot keep a trial's text");
+    bool written = pt_engine_save_state(engine, stream, NULL, error);
+    fclose(stream);
+    return written;
+}
+
 static bool measure(void *context, const pt_config *config, const pt_trial *trial,
                     const pt_progress *progress, pt_trial_times *times, pt_error *error) {
     engine_probe *probe = context;
-    pt_state *saved = &probe->saved[config->kv_type];
-    bool is_saved = trial->depth == probe->saved_depth[config->kv_type];
+    struct saved_text *saved = &probe->saved[config->kv_type];
+    bool is_saved = trial->depth == saved->depth;
     if (!is_configured(probe, config)) {
         if (!configure(probe, config, error))
             return false;
         pt_error ignored; // If the state is refused, the trial reads its text again.
-        if (is_saved && saved->data)
-            pt_engine_restore_state(probe->engine, saved, &ignored);
+        if (is_saved && saved->state)
+            pt_engine_restore_state(probe->engine, (pt_span){saved->state, saved->size},
+                                    saved->depth, &ignored);
     }
     if (!pt_engine_measure(probe->engine, trial, progress, times, error))
         return false;
-    if (is_saved || trial->depth == 0)
-        return true;
-    free(saved->data);
-    *saved = (pt_state){0};
-    probe->saved_depth[config->kv_type] = trial->depth;
-    return pt_engine_save_state(probe->engine, saved, error);
+    return is_saved || trial->depth == 0 || save_text(probe->engine, saved, trial->depth, error);
 }
 
 static bool prepare(engine_probe *probe, pt_error *error) {
@@ -115,7 +125,7 @@ bool pt_engine_probe_open(pt_probe *probe, pt_engine *engine, pt_error *error) {
 void pt_engine_probe_close(pt_probe *probe) {
     engine_probe *state = probe->context;
     for (size_t i = 0; i < PT_KV_TYPE_COUNT; i++)
-        free(state->saved[i].data);
+        free(state->saved[i].state);
     free(state->reference);
     free(state->text.items);
     free(state);

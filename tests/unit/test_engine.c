@@ -10,6 +10,11 @@
 
 enum { PROMPT = 10, REPLY = 3 };
 
+typedef struct checkpoint {
+    char *data;
+    size_t size;
+} checkpoint;
+
 typedef struct reply {
     bool succeeded;
     pt_error error;
@@ -31,17 +36,17 @@ static void configure(pt_engine *engine, pt_config config) {
     assert_succeeded(pt_engine_configure(engine, &config, &error), &error);
 }
 
-static bool keep_token(void *context, pt_token token, pt_span piece) {
-    (void)piece;
+static bool keep_token(void *context, const pt_written *written) {
     reply *into = context;
-    into->tokens[into->count++] = token;
+    into->tokens[into->count++] = written->chosen.token;
     return true;
 }
 
 static reply try_prompt(pt_engine *engine, pt_tokens prompt, const pt_progress *progress) {
     reply result = {0};
-    pt_generation generation = {prompt, REPLY, PT_DEFAULT_SAMPLING, keep_token, &result};
-    generation.sampling.temperature = 0;
+    pt_generation generation = {
+        prompt, {.max_tokens = REPLY, .sampling = PT_DEFAULT_SAMPLING}, NULL, keep_token, &result};
+    generation.decoding.sampling.temperature = 0;
     result.succeeded =
         pt_engine_generate(engine, &generation, progress, &result.report, &result.error);
     return result;
@@ -54,15 +59,17 @@ static reply answer(pt_engine *engine, pt_tokens prompt) {
     return result;
 }
 
-static pt_state save(pt_engine *engine) {
-    pt_state state;
+static checkpoint save(pt_engine *engine) {
+    checkpoint state;
     pt_error error;
-    assert_succeeded(pt_engine_save_state(engine, &state, &error), &error);
+    FILE *stream = open_memstream(&state.data, &state.size);
+    assert_succeeded(pt_engine_save_state(engine, stream, NULL, &error), &error);
+    assert_int_equal(fclose(stream), 0);
     return state;
 }
 
-static void assert_state(pt_engine *engine, pt_state expected) {
-    pt_state state = save(engine);
+static void assert_state(pt_engine *engine, checkpoint expected) {
+    checkpoint state = save(engine);
     assert_int_equal(state.size, expected.size);
     assert_true(memcmp(state.data, expected.data, state.size) == 0);
     free(state.data);
@@ -72,7 +79,7 @@ static void assert_state(pt_engine *engine, pt_state expected) {
 typedef struct outcome {
     pt_tokens prompt;
     reply reply;
-    pt_state state;
+    checkpoint state;
 } outcome;
 
 static outcome start_afresh(pt_engine *engine, pt_config config, pt_tokens prompt) {
@@ -112,16 +119,18 @@ static void a_shared_start_is_reused_with_the_same_bits(void **state) {
     for_each_config(write_model(state).text, check_reuse);
 }
 
-static void restore(pt_engine *engine, pt_state state) {
+static void restore(pt_engine *engine, checkpoint state) {
     pt_error error;
-    assert_succeeded(pt_engine_restore_state(engine, &state, &error), &error);
+    assert_succeeded(
+        pt_engine_restore_state(engine, (pt_span){state.data, state.size}, SIZE_MAX, &error),
+        &error);
 }
 
 static void check_restoring(const char *path, pt_config config, size_t saved_tokens) {
     config.batch = PT_SHORT_BATCH;
     pt_engine *engine = open_engine(path, config, NULL);
     answer(engine, tiny_text(0, saved_tokens));
-    pt_state saved = save(engine);
+    checkpoint saved = save(engine);
     outcome fresh = start_afresh(engine, config, tiny_text(0, saved_tokens + 2));
     pt_engine_close(engine);
 
@@ -146,25 +155,27 @@ static void a_restored_checkpoint_continues_with_the_same_bits(void **state) {
     check_restoring(path.text, usual_config(), 66);
 }
 
-static void assert_refused(pt_engine *engine, pt_state state, const char *words) {
-    pt_state before = save(engine);
+static void assert_refused(pt_engine *engine, checkpoint state, const char *words) {
+    checkpoint before = save(engine);
     pt_error error;
-    assert_failed_with(pt_engine_restore_state(engine, &state, &error), &error, words);
+    assert_failed_with(
+        pt_engine_restore_state(engine, (pt_span){state.data, state.size}, SIZE_MAX, &error),
+        &error, words);
     assert_state(engine, before);
     free(before.data);
 }
 
-static pt_state checkpoint_of(const char *path, pt_config config) {
+static checkpoint checkpoint_of(const char *path, pt_config config) {
     pt_engine *engine = open_engine(path, config, NULL);
     answer(engine, tiny_text(0, PROMPT));
-    pt_state state = save(engine);
+    checkpoint state = save(engine);
     pt_engine_close(engine);
     return state;
 }
 
 static void damaged_checkpoints_are_refused_and_change_nothing(void **state) {
     pt_path path = write_model(state);
-    pt_state saved = checkpoint_of(path.text, usual_config());
+    checkpoint saved = checkpoint_of(path.text, usual_config());
     pt_engine *engine = open_engine(path.text, usual_config(), NULL);
     answer(engine, tiny_text(100, 104));
     // Every field of the header, then ever longer strides from both ends.
@@ -174,7 +185,7 @@ static void damaged_checkpoints_are_refused_and_change_nothing(void **state) {
             saved.data[places[i]] ^= 1;
             assert_refused(engine, saved, "damaged");
             saved.data[places[i]] ^= 1;
-            assert_refused(engine, (pt_state){saved.data, places[i]}, "damaged");
+            assert_refused(engine, (checkpoint){saved.data, places[i]}, "damaged");
         }
     }
     restore(engine, saved);
@@ -182,7 +193,7 @@ static void damaged_checkpoints_are_refused_and_change_nothing(void **state) {
     pt_engine_close(engine);
 }
 
-static void assert_foreign(pt_engine *engine, pt_state saved, const char *words) {
+static void assert_foreign(pt_engine *engine, checkpoint saved, const char *words) {
     answer(engine, tiny_text(100, 104));
     assert_refused(engine, saved, words);
     free(saved.data);
@@ -274,7 +285,7 @@ static void a_reply_ends_at_its_limit_or_when_the_context_is_full(void **state) 
         assert_int_equal(report.finish,
                          room + 1 < REPLY ? PT_FINISH_CONTEXT_FULL : PT_FINISH_MAX_TOKENS);
         assert_int_equal(report.generated_tokens, room + 1);
-        assert_int_equal(report.decode_passes, room);
+        assert_int_equal(report.decoded_tokens, room);
     }
     pt_engine_close(engine);
 }

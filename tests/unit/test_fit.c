@@ -129,16 +129,19 @@ typedef struct reply {
     size_t reused;
 } reply;
 
-static bool keep_token(void *context, pt_token token, pt_span piece) {
-    (void)piece;
+static bool keep_token(void *context, const pt_written *written) {
     reply *into = context;
-    into->tokens[into->count++] = token;
+    into->tokens[into->count++] = written->chosen.token;
     return true;
 }
 
 static bool answer(pt_engine *engine, reply *into, pt_error *error) {
     *into = (reply){0};
-    pt_generation generation = {tiny_text(0, PROMPT), REPLY, PT_DEFAULT_SAMPLING, keep_token, into};
+    pt_generation generation = {tiny_text(0, PROMPT),
+                                {.max_tokens = REPLY, .sampling = PT_DEFAULT_SAMPLING},
+                                NULL,
+                                keep_token,
+                                into};
     pt_generation_report report;
     bool answered = pt_engine_generate(engine, &generation, NULL, &report, error);
     into->reused = report.reused_tokens;

@@ -4,6 +4,7 @@
 #include "engine/native/session.h"
 
 // `model_key` tells one model's checkpoints from another's.
-bool pt_checkpoint_save(pt_session *session, uint64_t model_key, pt_state *state, pt_error *error);
-bool pt_checkpoint_restore(pt_session *session, uint64_t model_key, const pt_state *state,
+bool pt_checkpoint_save(pt_session *session, uint64_t model_key, FILE *stream,
+                        const pt_progress *progress, pt_error *error);
+bool pt_checkpoint_restore(pt_session *session, uint64_t model_key, pt_span state, size_t wanted,
                            pt_error *error);

@@ -109,23 +109,26 @@ static bool measure(pt_engine *engine, const pt_trial *trial, const pt_progress 
     return measured;
 }
 
-static bool save_state(pt_engine *engine, pt_state *state, pt_error *error) {
-    native_engine *self = native(engine);
-    return load(engine, NULL, error) &&
-           pt_checkpoint_save(self->session, pt_weights_identity(&self->weights, self->file), state,
-                              error);
+static pt_tokens text_of(const pt_engine *engine) {
+    return ((const native_engine *)engine)->session->text;
 }
 
-static bool restore_state(pt_engine *engine, const pt_state *state, pt_error *error) {
+static bool save_state(pt_engine *engine, FILE *stream, const pt_progress *progress,
+                       pt_error *error) {
     native_engine *self = native(engine);
-    return load(engine, NULL, error) &&
-           pt_checkpoint_restore(self->session, pt_weights_identity(&self->weights, self->file),
-                                 state, error);
+    return pt_checkpoint_save(self->session, pt_weights_identity(&self->weights, self->file),
+                              stream, progress, error);
 }
 
-static const pt_engine_calls calls = {close_engine, configure,  footprint,    load,
-                                      relieve,      tokenize,   generate,     score,
-                                      measure,      save_state, restore_state};
+static bool restore_state(pt_engine *engine, pt_span state, size_t wanted, pt_error *error) {
+    native_engine *self = native(engine);
+    return pt_checkpoint_restore(self->session, pt_weights_identity(&self->weights, self->file),
+                                 state, wanted, error);
+}
+
+static const pt_engine_calls calls = {close_engine, configure, footprint,  load,
+                                      relieve,      tokenize,  generate,   score,
+                                      measure,      text_of,   save_state, restore_state};
 
 static pt_engine_info describe(pt_model *model, const pt_gguf *file) {
     pt_engine_info info = {

@@ -82,11 +82,7 @@ void pt_session_release(pt_session *session) {
 }
 
 size_t pt_session_keep_shared(pt_session *session, pt_tokens tokens) {
-    size_t most = pt_min(session->text.count, tokens.count);
-    size_t shared = 0;
-    while (shared < most && session->text.items[shared] == tokens.items[shared])
-        shared++;
-    return session->text.count = shared;
+    return session->text.count = pt_tokens_shared(session->text, tokens);
 }
 
 static bool read_batch(pt_session *session, const pt_reading *reading, pt_tokens batch,

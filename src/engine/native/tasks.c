@@ -26,21 +26,23 @@ static bool read_prompt(pt_session *session, pt_tokens prompt, const pt_progress
 static pt_finish write_reply(pt_session *session, const pt_tokenizer *tokenizer,
                              const pt_generation *generation, pt_sampler *sampler,
                              pt_generation_report *report) {
-    while (report->generated_tokens < generation->max_tokens) {
+    while (report->generated_tokens < generation->decoding.max_tokens) {
         pt_token token = pt_sampler_choose(sampler, pt_session_logits(session), session->text.items,
                                            session->text.count);
         if (pt_tokenizer_is_end(tokenizer, token))
             return PT_FINISH_END_OF_TEXT;
         report->generated_tokens++;
-        if (!generation->on_token(generation->context, token, pt_tokenizer_piece(tokenizer, token)))
+        pt_written written = {.chosen = {token, pt_tokenizer_label(tokenizer, token), 0},
+                              .is_control = pt_tokenizer_is_control(tokenizer, token)};
+        if (!generation->on_token(generation->context, &written))
             return PT_FINISH_STOPPED;
-        if (report->generated_tokens == generation->max_tokens)
+        if (report->generated_tokens == generation->decoding.max_tokens)
             break;
         if (session->text.count == session->config.context)
             return PT_FINISH_CONTEXT_FULL;
         // With no progress to cancel it, a reading cannot fail.
         pt_session_read(session, &(pt_reading){.tokens = {&token, 1}, .wanted = 1}, NULL, NULL);
-        report->decode_passes++;
+        report->decoded_tokens++;
     }
     return PT_FINISH_MAX_TOKENS;
 }
@@ -49,7 +51,7 @@ bool pt_session_generate(pt_session *session, const pt_tokenizer *tokenizer,
                          const pt_generation *generation, const pt_progress *progress,
                          pt_generation_report *report, pt_error *error) {
     pt_sampler *sampler =
-        pt_sampler_create(&generation->sampling, session->pass.model->vocabulary, error);
+        pt_sampler_create(&generation->decoding.sampling, session->pass.model->vocabulary, error);
     bool read = sampler && read_prompt(session, generation->prompt, progress, report, error);
     if (read) {
         double start = pt_now();

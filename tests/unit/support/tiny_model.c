@@ -33,7 +33,12 @@ pt_path write_tiny(void **state, const char *name, pt_stand_in_shape shape, cons
 }
 
 pt_config tiny_config(pt_tier tier, pt_kv_type kv_type, size_t batch) {
-    return (pt_config){tier, {.threads = 1}, {.threads = 1}, kv_type, TINY_TEXT, batch};
+    return (pt_config){.tier = tier,
+                       .prefill.threads = 1,
+                       .decode.threads = 1,
+                       .kv_type = kv_type,
+                       .context = TINY_TEXT,
+                       .batch = batch};
 }
 
 void for_each_config(const char *path, void (*check)(const char *path, pt_config config)) {

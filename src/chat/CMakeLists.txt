@@ -1,0 +1,2 @@
+target_sources(palmtune_library PRIVATE
+)

@@ -1,0 +1,21 @@
+// The models that the user keeps: the GGUF files in the models folder, each called by its file's
+// name without ".gguf".
+#pragma once
+
+#include "base/file.h"
+#include "base/json.h"
+
+typedef struct pt_library_entry {
+    char name[NAME_MAX + 1];
+    pt_path path;
+} pt_library_entry;
+
+// Letter case does not matter, and a name may lack its quantization. NULL finds the default model.
+// It never gives a file outside the library. An unknown name, or an empty library, fails with
+// PT_CAUSE_NOT_FOUND and the names that there are.
+bool pt_library_find(pt_library_entry *entry, const char *name, pt_error *error);
+
+// Objects with "name", "path", "size", "modified" (Unix time) and "default", sorted by name.
+json_t *pt_library_list(pt_error *error);
+
+bool pt_library_set_default(const char *name, pt_error *error);
