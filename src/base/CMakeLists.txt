@@ -3,6 +3,7 @@ target_sources(palmtune_library PRIVATE
   clock.c
   error.c
   file.c
+  http.c
   json.c
   notes.c
   pages.c

@@ -11,7 +11,11 @@ typedef struct pt_http_head {
     const char *content_type; // These two are empty when the answer lacks them.
     const char *content_range;
     int64_t content_length; // -1 when unknown.
+    void *transfer;         // For pt_http_header.
 } pt_http_head;
+
+// Any other header, while on_body runs; empty when the answer lacks it.
+const char *pt_http_header(const pt_http_head *head, const char *name);
 
 typedef struct pt_http_request {
     const char *url;         // http or https. A redirect is followed, but never from https to http.
@@ -20,7 +24,8 @@ typedef struct pt_http_request {
     pt_span json;            // With data, the request is a POST of it.
     uint64_t from;           // Above 0, asks for the bytes from there on.
     double stall_seconds;    // Fails after so long with no byte; 0 to wait for ever.
-    // Gets the last answer's body in pieces, whatever its status. False fails with its error.
+    // Gets the last answer's body in pieces as they arrive, whatever its status; an empty body is
+    // one empty piece. False fails with its error.
     bool (*on_body)(void *context, const pt_http_head *head, pt_span bytes, pt_error *error);
     void *context;
 } pt_http_request;

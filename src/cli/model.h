@@ -4,7 +4,7 @@
 #include "cli/options.h"
 #include "store/model.h"
 
-#define CLI_MODEL_HELP "a GGUF file, or a stand-in such as shape:llama-3.2-1b:Q4_0"
+#define CLI_MODEL_HELP "a library name, a GGUF file, or a stand-in such as shape:llama-3.2-1b:Q4_0"
 
 // A row for an option table; `name` points to a const char *.
 #define CLI_MODEL_OPTION(name)                                                                     \

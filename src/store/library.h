@@ -15,7 +15,8 @@ typedef struct pt_library_entry {
 // PT_CAUSE_NOT_FOUND and the names that there are.
 bool pt_library_find(pt_library_entry *entry, const char *name, pt_error *error);
 
-// Objects with "name", "path", "size", "modified" (Unix time) and "default", sorted by name.
+// Objects with "name", "path", "size", "modified" (Unix time), "default", "stand_in",
+// "architecture" and "quantization", sorted by name. A file that is no model is left out.
 json_t *pt_library_list(pt_error *error);
 
 bool pt_library_set_default(const char *name, pt_error *error);

@@ -8,6 +8,8 @@
 #include "gguf/reader.h"
 #include "gguf/type_mix.h"
 #include "store/folders.h"
+#include "store/library.h"
+#include "store/model_name.h"
 #include "store/stand_in.h"
 
 // Reading all of a model would add seconds to every start on a phone. Models that differ in
@@ -23,9 +25,23 @@ static void identify(pt_model_file *model, const pt_mapping *file) {
              hash.low64);
 }
 
+// What is not in the library and reads like a path is left to fail as one.
+static bool locate_file(pt_path *path, const char *name, pt_error *error) {
+    struct stat status;
+    bool exists = stat(name, &status) == 0;
+    if (!strchr(name, '/') && (!exists || S_ISDIR(status.st_mode))) {
+        pt_library_entry entry;
+        if (pt_library_find(&entry, name, error))
+            return pt_path_format(path, error, "%s", entry.path.text);
+        if (error->cause != PT_CAUSE_NOT_FOUND || !(exists || pt_has_gguf_suffix(pt_span_of(name))))
+            return false;
+    }
+    return pt_path_format(path, error, "%s", name);
+}
+
 static bool locate(pt_path *path, const char *name, const pt_progress *progress, pt_error *error) {
     if (!pt_is_stand_in(name))
-        return pt_path_format(path, error, "%s", name);
+        return locate_file(path, name, error);
     pt_folders folders;
     return pt_folders_find(&folders, error) &&
            pt_stand_in_path(name, folders.stand_ins.text, progress, path, error);
