@@ -12,6 +12,7 @@ typedef enum pt_cause {
     PT_CAUSE_NOT_FOUND,
     PT_CAUSE_TOO_LONG, // For the context.
     PT_CAUSE_BUSY,
+    PT_CAUSE_UNSUPPORTED, // The model may be sound, but the native engine lacks something of it.
 } pt_cause;
 
 typedef struct pt_error {

@@ -49,8 +49,9 @@ static bool load_byte_level(pt_tokenizer *tokenizer, const pt_gguf *file, pt_err
         return false;
     tokenizer->rules = pt_word_rules_find(name);
     if (!tokenizer->rules)
-        return PT_FAIL(error, "%s: the pre-tokenizer '%.*s' is not supported", pt_gguf_path(file),
-                       PT_SPAN_ARGUMENTS(name));
+        return PT_REFUSE(error, PT_CAUSE_UNSUPPORTED,
+                         "%s: the pre-tokenizer '%.*s' is not supported", pt_gguf_path(file),
+                         PT_SPAN_ARGUMENTS(name));
     tokenizer->spelling = PT_SPELLING_BYTE_LEVEL;
     tokenizer->splitter = pt_word_splitter_create(tokenizer->rules, error);
     return tokenizer->splitter &&
@@ -89,8 +90,9 @@ static bool load_model(pt_tokenizer *tokenizer, const pt_gguf *file, pt_error *e
         return load_tokens(tokenizer, file, error) && load_byte_level(tokenizer, file, error);
     if (pt_span_is(name, "llama"))
         return load_tokens(tokenizer, file, error) && load_sentencepiece(tokenizer, file, error);
-    return PT_FAIL(error, "%s: the tokenizer '%.*s' is not supported; only gpt2 and llama are",
-                   pt_gguf_path(file), PT_SPAN_ARGUMENTS(name));
+    return PT_REFUSE(error, PT_CAUSE_UNSUPPORTED,
+                     "%s: the tokenizer '%.*s' is not supported; only gpt2 and llama are",
+                     pt_gguf_path(file), PT_SPAN_ARGUMENTS(name));
 }
 
 // An absent key leaves *token as it was. Only a token that is not needed may be PT_NOT_FOUND, which

@@ -30,8 +30,9 @@ static bool read_family(reader *from) {
             return true;
         }
     }
-    return PT_FAIL(from->error, "%s: the architecture '%.*s' is not llama, qwen2 or qwen3",
-                   pt_gguf_path(from->file), PT_SPAN_ARGUMENTS(name));
+    return PT_REFUSE(from->error, PT_CAUSE_UNSUPPORTED,
+                     "%s: the architecture '%.*s' is not llama, qwen2 or qwen3",
+                     pt_gguf_path(from->file), PT_SPAN_ARGUMENTS(name));
 }
 
 static bool read_size(reader *from, const char *name, pt_presence presence, uint32_t most,
@@ -213,16 +214,28 @@ static bool check_all_used(reader *from) {
     for (size_t i = 0; i < pt_gguf_tensor_count(from->file); i++) {
         const pt_tensor *tensor = pt_gguf_tensor_at(from->file, i);
         if (!was_used(from, tensor))
-            return PT_FAIL(from->error, "%s: tensor %s is no part of a plain %s model",
-                           pt_gguf_path(from->file), tensor->name, from->model->architecture);
+            return PT_REFUSE(from->error, PT_CAUSE_UNSUPPORTED,
+                             "%s: tensor %s is no part of a plain %s model",
+                             pt_gguf_path(from->file), tensor->name, from->model->architecture);
     }
     return true;
+}
+
+// Experts take the place of tensors that would otherwise be reported as missing.
+static bool check_dense(reader *from) {
+    char key[NAME_SIZE];
+    snprintf(key, sizeof key, "%s.expert_count", from->family->architecture);
+    uint32_t experts = 0;
+    return pt_gguf_get_u32(from->file, key, PT_OPTIONAL, &experts, from->error) &&
+           (experts == 0 ||
+            PT_REFUSE(from->error, PT_CAUSE_UNSUPPORTED, "%s is a mixture of %u experts",
+                      pt_gguf_path(from->file), experts));
 }
 
 bool pt_model_read(pt_model *model, const pt_gguf *file, pt_error *error) {
     *model = (pt_model){0};
     reader from = {.file = file, .model = model, .error = error};
-    if (!read_family(&from) || !read_sizes(&from))
+    if (!read_family(&from) || !check_dense(&from) || !read_sizes(&from))
         return false;
     model->layers = pt_allocate(model->layer_count, sizeof *model->layers, error);
     from.used = pt_allocate(pt_gguf_tensor_count(file), sizeof(const pt_tensor *), error);

@@ -76,8 +76,9 @@ bool pt_rope_read(pt_rope *rope, const pt_gguf *file, const pt_family_plan *fami
     if (pt_span_is(given.scaling, "none"))
         given.factor = 1;
     else if (!yarn && !pt_span_is(given.scaling, "linear"))
-        return PT_FAIL(error, "%s: the RoPE scaling '%.*s' is not none, linear or yarn",
-                       pt_gguf_path(file), PT_SPAN_ARGUMENTS(given.scaling));
+        return PT_REFUSE(error, PT_CAUSE_UNSUPPORTED,
+                         "%s: the RoPE scaling '%.*s' is not none, linear or yarn",
+                         pt_gguf_path(file), PT_SPAN_ARGUMENTS(given.scaling));
     if (size % 2)
         return PT_FAIL(error, "%s: RoPE turns %zu values of a head, which is not an even number",
                        pt_gguf_path(file), size);
