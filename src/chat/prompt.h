@@ -2,6 +2,7 @@
 #pragma once
 
 #include "chat/request.h"
+#include "chat/syntax/syntax.h"
 #include "text/template/template.h"
 
 // A model's chat template, and what it can do.
@@ -11,9 +12,14 @@ pt_chat_format *pt_chat_format_of_model(const char *path, pt_error *error);
 pt_chat_format *pt_chat_format_create(pt_span template, pt_span bos, pt_span eos, pt_error *error);
 void pt_chat_format_free(pt_chat_format *format);
 
+// From here on the template sees this time, and not the clock's.
+void pt_chat_format_fix_time(pt_chat_format *format, time_t now);
+
 typedef struct pt_prompt {
     pt_marked_text text;
     pt_buffer grammar; // GBNF for the reply, or empty.
+    pt_reply_shape reply;
+    const pt_chat_format *format;
 } pt_prompt;
 
 // Free the prompt even after a failure. The format and the chat must outlive it.
