@@ -1,5 +1,6 @@
 #include "store/database.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 // Step N takes the schema from version N to N + 1. A released step never changes.
@@ -94,10 +95,25 @@ static bool update_schema(const pt_database *database, pt_error *error) {
     return execute(database, "COMMIT", error);
 }
 
+bool pt_database_make_private(const char *folder, pt_error *error) {
+    pt_path path;
+    if (!locate(&path, folder, error) || !pt_make_folders(folder, error))
+        return false;
+    // Never an open of a file that exists: closing it would drop this process's SQLite locks.
+    int created = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (created >= 0)
+        close(created);
+    struct stat status;
+    return (stat(path.text, &status) == 0 &&
+            (!(status.st_mode & 077) || chmod(path.text, status.st_mode & 0700) == 0)) ||
+           PT_FAIL_ERRNO(error, "cannot keep other users from reading %s", path.text);
+}
+
 bool pt_database_open(pt_database *database, const char *folder, pt_error *error) {
     database->handle = NULL;
     if (!locate(&database->path, folder, error) || !pt_make_folders(folder, error))
         return false;
+    pt_database_make_private(folder, &(pt_error){0}); // It is usable even where that fails.
     bool opened = sqlite3_open(database->path.text, &database->handle) == SQLITE_OK &&
                   sqlite3_busy_timeout(database->handle, 5000) == SQLITE_OK;
     if (opened ? update_schema(database, error) : pt_database_fail(database, error))

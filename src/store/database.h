@@ -15,6 +15,9 @@ typedef struct pt_database {
 // So that a command that only reads need not create it.
 bool pt_database_exists(const char *folder);
 
+// Creates its file if need be, and lets only the user read it. Opening tries this too.
+bool pt_database_make_private(const char *folder, pt_error *error);
+
 // Creates the database or brings it up to date. One from a newer palmtune is refused, untouched.
 bool pt_database_open(pt_database *database, const char *folder, pt_error *error);
 void pt_database_close(pt_database *database);
