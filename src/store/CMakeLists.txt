@@ -1,4 +1,6 @@
 target_sources(palmtune_library PRIVATE
+  conversation_export.c
+  conversations.c
   database.c
   folders.c
   library.c
@@ -7,6 +9,7 @@ target_sources(palmtune_library PRIVATE
   model_name.c
   result.c
   results.c
+  rows.c
   settings.c
   stand_in.c
   tuned.c

@@ -30,6 +30,27 @@ static const char *const schema_steps[PT_SCHEMA_VERSION] = {
     "PRAGMA user_version = 1;",
 
     "CREATE TABLE text_settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);"
+    "CREATE TABLE conversations ("
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT,"
+    "  title TEXT NOT NULL,"
+    "  model TEXT NOT NULL,"
+    "  system TEXT NOT NULL,"
+    "  settings JSON TEXT NOT NULL,"
+    "  created TEXT NOT NULL,"
+    "  updated TEXT NOT NULL);"
+    "CREATE TABLE messages ("
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT,"
+    "  conversation INTEGER NOT NULL REFERENCES conversations,"
+    "  time TEXT NOT NULL,"
+    "  role TEXT NOT NULL,"
+    "  content TEXT NOT NULL,"
+    "  reasoning_content TEXT,"
+    "  tool_calls JSON TEXT,"
+    "  tool_call_id TEXT,"
+    "  name TEXT,"
+    "  reply JSON TEXT,"
+    "  error TEXT);"
+    "CREATE INDEX messages_by_conversation ON messages (conversation);"
     "PRAGMA user_version = 2;",
 };
 

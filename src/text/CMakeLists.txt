@@ -1,5 +1,6 @@
 target_sources(palmtune_library PRIVATE
   encode.c
+  finder.c
   merger.c
   string_list.c
   text_file.c
