@@ -24,6 +24,7 @@ struct pt_gguf {
     pt_path path;
     pt_mapping mapping;
     pt_metadata metadata;
+    bool any_type;
     size_t tensor_count;
     tensor_entry *entries;     // In the file's order.
     const pt_tensor **by_name; // Sorted.
@@ -72,14 +73,16 @@ static bool read_shape(pt_tensor *tensor, pt_cursor *cursor, size_t *values, pt_
     return true;
 }
 
-static bool set_type(pt_tensor *tensor, uint32_t number, size_t values, pt_error *error) {
-    tensor->type = (pt_tensor_type)number;
+static bool set_size(pt_tensor *tensor, size_t values, pt_error *error) {
+    uint32_t number = tensor->type;
     const char *name = pt_type_name(tensor->type);
     if (!name)
-        return PT_FAIL(error, "the tensor %s has the unknown type %" PRIu32, tensor->name, number);
+        return PT_REFUSE(error, PT_CAUSE_UNSUPPORTED, "the tensor %s has the unknown type %" PRIu32,
+                         tensor->name, number);
     if (!pt_type_is_supported(number))
-        return PT_FAIL(error, "the tensor %s has the type %s, which is not supported", tensor->name,
-                       name);
+        return PT_REFUSE(error, PT_CAUSE_UNSUPPORTED,
+                         "the tensor %s has the type %s, which is not supported", tensor->name,
+                         name);
     size_t block = pt_type_block_values(tensor->type);
     if (tensor->shape[0] % block != 0)
         return PT_FAIL(error, "the tensor %s has rows of %zu values; %s needs a multiple of %zu",
@@ -88,7 +91,7 @@ static bool set_type(pt_tensor *tensor, uint32_t number, size_t values, pt_error
     return true;
 }
 
-static bool read_entry(tensor_entry *entry, pt_cursor *cursor, pt_error *error) {
+static bool read_entry(tensor_entry *entry, pt_cursor *cursor, bool any_type, pt_error *error) {
     pt_span name = pt_cursor_string(cursor);
     if (name.size >= sizeof entry->name || memchr(name.data, '\0', name.size))
         return PT_FAIL(error, "the tensor name %.*s must be under %zu bytes, with no NUL",
@@ -97,9 +100,11 @@ static bool read_entry(tensor_entry *entry, pt_cursor *cursor, pt_error *error) 
     size_t values;
     if (!read_shape(&entry->tensor, cursor, &values, error))
         return false;
-    uint32_t type = (uint32_t)pt_cursor_number(cursor, 4);
+    entry->tensor.type = (pt_tensor_type)pt_cursor_number(cursor, 4);
     entry->offset = pt_cursor_number(cursor, 8);
-    return pt_cursor_check(cursor, error) && set_type(&entry->tensor, type, values, error);
+    bool sized_later = any_type && !pt_type_is_supported(entry->tensor.type);
+    return pt_cursor_check(cursor, error) &&
+           (sized_later || set_size(&entry->tensor, values, error));
 }
 
 static int compare_tensors(const void *left, const void *right) {
@@ -114,7 +119,7 @@ static bool read_entries(pt_gguf *file, pt_cursor *cursor, pt_error *error) {
     if (!file->entries || !file->by_name)
         return false;
     for (size_t i = 0; i < count; i++) {
-        if (!read_entry(&file->entries[i], cursor, error))
+        if (!read_entry(&file->entries[i], cursor, file->any_type, error))
             return false;
         file->by_name[i] = &file->entries[i].tensor;
     }
@@ -142,6 +147,9 @@ static bool place_tensors(pt_gguf *file, size_t header_size, size_t alignment, p
         if (offset < end)
             return PT_FAIL(error, "the tensor %s starts before the previous one ends",
                            tensor->name);
+        uint64_t next = i + 1 < file->tensor_count ? file->entries[i + 1].offset : room;
+        if (tensor->size == 0)
+            tensor->size = next > offset ? next - offset : 1;
         if (offset > room || tensor->size > room - offset)
             return PT_FAIL(error,
                            "the file is truncated: its %zu bytes end before the tensor %s does",
@@ -181,13 +189,24 @@ static bool read_header(pt_gguf *file, pt_error *error) {
     return true;
 }
 
-pt_gguf *pt_gguf_open(const char *path, pt_error *error) {
+static pt_gguf *open_file(const char *path, bool any_type, pt_error *error) {
     pt_gguf *file = pt_allocate(1, sizeof *file, error);
-    if (file && pt_path_format(&file->path, error, "%s", path) &&
+    if (!file)
+        return NULL;
+    file->any_type = any_type;
+    if (pt_path_format(&file->path, error, "%s", path) &&
         pt_map_file(&file->mapping, path, error) && read_header(file, error))
         return file;
     pt_gguf_close(file);
     return NULL;
+}
+
+pt_gguf *pt_gguf_open(const char *path, pt_error *error) {
+    return open_file(path, false, error);
+}
+
+pt_gguf *pt_gguf_open_any_type(const char *path, pt_error *error) {
+    return open_file(path, true, error);
 }
 
 void pt_gguf_close(pt_gguf *file) {

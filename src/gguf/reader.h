@@ -17,6 +17,9 @@ typedef struct pt_tensor {
 } pt_tensor;
 
 pt_gguf *pt_gguf_open(const char *path, pt_error *error);
+
+// For a reader of metadata and sizes: a tensor may have any type, and then includes its padding.
+pt_gguf *pt_gguf_open_any_type(const char *path, pt_error *error);
 void pt_gguf_close(pt_gguf *file);
 
 const char *pt_gguf_path(const pt_gguf *file);

@@ -69,7 +69,7 @@ static bool read_shelf(shelf *library, pt_error *error) {
 }
 
 static bool inspect(shelved *file, pt_error *error) {
-    pt_gguf *gguf = pt_gguf_open(file->entry.path.text, error);
+    pt_gguf *gguf = pt_gguf_open_any_type(file->entry.path.text, error);
     pt_span architecture;
     bool read =
         gguf &&

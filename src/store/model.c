@@ -52,7 +52,7 @@ bool pt_model_file_find(pt_model_file *model, const char *name, const pt_progres
     *model = (pt_model_file){.name = name};
     if (!locate(&model->path, name, progress, error))
         return false;
-    pt_gguf *file = pt_gguf_open(model->path.text, error);
+    pt_gguf *file = pt_gguf_open_any_type(model->path.text, error);
     if (!file)
         return false;
     identify(model, pt_gguf_mapping(file));

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "text/merger.h"
+#include "text/utf8.h"
 #include "text/vocabulary.h"
 
 typedef struct encoding {
@@ -141,7 +142,29 @@ static bool encode_sentencepiece(encoding *job, pt_span text, pt_error *error) {
     return true;
 }
 
+// Every special token that may be in the text is already out, so one that comes back is cut in two.
+static bool encode_lent(encoding *job, pt_span text, pt_error *error) {
+    const pt_tokenizer *tokenizer = job->tokenizer;
+    pt_tokens tokens = {0};
+    bool ok = tokenizer->lent.encode(tokenizer->lent.context, text, false, &tokens, error);
+    for (size_t i = 0; ok && i < tokens.count; i++) {
+        int32_t type = tokenizer->types[tokens.items[i]];
+        pt_span name = tokenizer->tokens.items[tokens.items[i]];
+        bool special = name.size && (type == PT_TOKEN_CONTROL || type == PT_TOKEN_USER_DEFINED);
+        size_t cut = special ? pt_utf8_at(name, 0).size : name.size;
+        if (cut < name.size && pt_span_find(text, name))
+            ok = encode_lent(job, (pt_span){name.data, cut}, error) &&
+                 encode_lent(job, (pt_span){name.data + cut, name.size - cut}, error);
+        else
+            ok = append(job, tokens.items[i], error);
+    }
+    free(tokens.items);
+    return ok;
+}
+
 static bool encode_plain(encoding *job, pt_span text, pt_error *error) {
+    if (job->tokenizer->lent.encode)
+        return encode_lent(job, text, error);
     if (job->tokenizer->spelling == PT_SPELLING_SENTENCEPIECE)
         return encode_sentencepiece(job, text, error);
     return pt_split_words(job->tokenizer->splitter, text, encode_byte_level_word, job, error);
@@ -193,18 +216,30 @@ static bool encode_text(encoding *job, pt_span text, const pt_encode_options *op
     return ok;
 }
 
+static bool append_bos(encoding *job, pt_error *error) {
+    const pt_tokenizer *tokenizer = job->tokenizer;
+    if (!tokenizer->lent.encode)
+        return tokenizer->bos == PT_NOT_FOUND || append(job, tokenizer->bos, error);
+    // Where the file does not say whether to add it, only the lender knows.
+    pt_tokens added = {0};
+    bool ok =
+        tokenizer->lent.encode(tokenizer->lent.context, pt_span_of(""), true, &added, error) &&
+        (added.count <= (tokenizer->eos != PT_NOT_FOUND) || append(job, added.items[0], error));
+    free(added.items);
+    return ok;
+}
+
 bool pt_tokenizer_encode(const pt_tokenizer *tokenizer, pt_span text, pt_encode_options options,
                          pt_tokens *tokens, pt_error *error) {
     *tokens = (pt_tokens){0};
     if (text.size > PT_MAX_TEXT_BYTES)
         return PT_FAIL(error, "the text has %zu bytes; the limit is %d", text.size,
                        PT_MAX_TEXT_BYTES);
-    bool adds_bos = options.add_special && tokenizer->bos != PT_NOT_FOUND;
     bool adds_eos = options.add_special && tokenizer->eos != PT_NOT_FOUND;
 
     encoding job = {.tokenizer = tokenizer, .token_capacity = 64};
     job.tokens.items = pt_allocate(job.token_capacity, sizeof *job.tokens.items, error);
-    bool ok = job.tokens.items && (!adds_bos || append(&job, tokenizer->bos, error)) &&
+    bool ok = job.tokens.items && (!options.add_special || append_bos(&job, error)) &&
               encode_text(&job, text, &options, error) &&
               (!adds_eos || append(&job, tokenizer->eos, error));
     pt_merger_free(&job.merger);

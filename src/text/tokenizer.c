@@ -82,10 +82,23 @@ static bool load_sentencepiece(pt_tokenizer *tokenizer, const pt_gguf *file, pt_
            check_count(tokenizer, file, KEY("scores"), count, error);
 }
 
-static bool load_model(pt_tokenizer *tokenizer, const pt_gguf *file, pt_error *error) {
+static bool supports(const pt_gguf *file, pt_span model) {
+    pt_span pre = pt_span_of("");
+    pt_gguf_get_string(file, KEY("pre"), PT_OPTIONAL, &pre, &(pt_error){0});
+    return pt_span_is(model, "llama") || (pt_span_is(model, "gpt2") && pt_word_rules_find(pre));
+}
+
+static bool load_model(pt_tokenizer *tokenizer, const pt_gguf *file, pt_lent_encoder lent,
+                       pt_error *error) {
     pt_span name;
     if (!pt_gguf_get_string(file, KEY("model"), PT_REQUIRED, &name, error))
         return false;
+    if (lent.encode && !supports(file, name)) {
+        tokenizer->lent = lent;
+        tokenizer->spelling =
+            pt_span_is(name, "gpt2") ? PT_SPELLING_BYTE_LEVEL : PT_SPELLING_SENTENCEPIECE;
+        return load_tokens(tokenizer, file, error);
+    }
     if (pt_span_is(name, "gpt2"))
         return load_tokens(tokenizer, file, error) && load_byte_level(tokenizer, file, error);
     if (pt_span_is(name, "llama"))
@@ -115,8 +128,9 @@ static void add_end(pt_tokenizer *tokenizer, pt_token token) {
 }
 
 static bool load_bos_and_eos(pt_tokenizer *tokenizer, const pt_gguf *file, pt_error *error) {
-    bool sentencepiece = tokenizer->spelling == PT_SPELLING_SENTENCEPIECE;
-    bool adds_bos = sentencepiece || tokenizer->rules->adds_bos;
+    bool sentencepiece =
+        tokenizer->spelling == PT_SPELLING_SENTENCEPIECE && !tokenizer->lent.encode;
+    bool adds_bos = sentencepiece || (tokenizer->rules && tokenizer->rules->adds_bos);
     bool adds_eos = false;
     pt_token bos = sentencepiece ? 1 : PT_NOT_FOUND;
     pt_token eos = sentencepiece ? 2 : PT_NOT_FOUND;
@@ -203,8 +217,12 @@ static bool make_pieces(pt_tokenizer *tokenizer, pt_error *error) {
 }
 
 pt_tokenizer *pt_tokenizer_open(const pt_gguf *file, pt_error *error) {
+    return pt_tokenizer_open_any(file, (pt_lent_encoder){0}, error);
+}
+
+pt_tokenizer *pt_tokenizer_open_any(const pt_gguf *file, pt_lent_encoder lent, pt_error *error) {
     pt_tokenizer *tokenizer = pt_allocate(1, sizeof *tokenizer, error);
-    if (tokenizer && load_model(tokenizer, file, error) &&
+    if (tokenizer && load_model(tokenizer, file, lent, error) &&
         load_bos_and_eos(tokenizer, file, error) && load_ends(tokenizer, file, error) &&
         group_specials(tokenizer, file, error) && make_pieces(tokenizer, error))
         return tokenizer;

@@ -8,6 +8,17 @@ typedef struct pt_tokenizer pt_tokenizer;
 
 // `file` must outlive the tokenizer.
 pt_tokenizer *pt_tokenizer_open(const pt_gguf *file, pt_error *error);
+
+// Another program's tokenizer. It reads no control token in a text, but it may read added ones.
+typedef struct pt_lent_encoder {
+    bool (*encode)(void *context, pt_span text, bool add_special, pt_tokens *tokens,
+                   pt_error *error);
+    void *context;
+} pt_lent_encoder;
+
+// Opens any vocabulary: where its rules are not supported, `lent` encodes what lies between special
+// tokens.
+pt_tokenizer *pt_tokenizer_open_any(const pt_gguf *file, pt_lent_encoder lent, pt_error *error);
 void pt_tokenizer_close(pt_tokenizer *tokenizer);
 
 size_t pt_tokenizer_size(const pt_tokenizer *tokenizer);

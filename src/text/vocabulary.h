@@ -28,6 +28,8 @@ struct pt_tokenizer {
     pt_token ends[PT_MAX_END_TOKENS];
     size_t end_count;
 
+    pt_lent_encoder lent; // Where it is set, the rest is not.
+
     // Byte-level BPE only.
     const pt_word_rules *rules;
     pt_word_splitter *splitter;
