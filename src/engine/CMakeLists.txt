@@ -1,4 +1,5 @@
 target_sources(palmtune_library PRIVATE
+  common.c
   config.c
   engine.c
   footprint.c

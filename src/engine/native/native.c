@@ -1,6 +1,7 @@
 // The native engine: a model file, its packed weights and a session, behind the engine interface.
 #include <stdlib.h>
 
+#include "engine/common.h"
 #include "engine/implementation.h"
 #include "engine/native/checkpoint.h"
 #include "engine/native/tasks.h"
@@ -130,7 +131,7 @@ static const pt_engine_calls calls = {close_engine, configure, footprint,  load,
                                       relieve,      tokenize,  generate,   score,
                                       measure,      text_of,   save_state, restore_state};
 
-static pt_engine_info describe(pt_model *model, const pt_gguf *file) {
+static pt_engine_info describe(const pt_model *model, const pt_gguf *file) {
     pt_engine_info info = {
         .architecture = model->architecture,
         .vocabulary = model->vocabulary,
@@ -138,17 +139,7 @@ static pt_engine_info describe(pt_model *model, const pt_gguf *file) {
         .kv_bytes_per_token =
             2 * sizeof(uint16_t) * model->layer_count * model->kv_heads * model->head_size,
     };
-    for (size_t i = 0; i < pt_gguf_tensor_count(file); i++) {
-        const pt_tensor *tensor = pt_gguf_tensor_at(file, i);
-        info.parameters += tensor->shape[0] * tensor->shape[1];
-        info.weight_bytes += tensor->size;
-    }
-    bool tied = model->output.tensor == model->embedding;
-    info.decode_bytes = info.weight_bytes - (tied ? 0 : model->embedding->size);
-    for (size_t i = 0; i + 1 < pt_model_linear_count(model); i++) {
-        const pt_matrix *matrix = &pt_model_linear(model, i)->matrix;
-        info.prefill_products += matrix->rows * matrix->columns;
-    }
+    pt_describe_tensors(file, 1, &info);
     return info;
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
+#include "engine/common.h"
 
 enum { SCAN_BLOCK = 64 };
 
@@ -28,22 +29,8 @@ struct pt_sampler {
     size_t count;
 };
 
-static bool check_range(const char *name, float value, float low, float high, pt_error *error) {
-    return (value >= low && value <= high) ||
-           PT_FAIL(error, "%s is %g; it must be from %g to %g", name, value, low, high);
-}
-
-static bool check_settings(const pt_sampling *settings, pt_error *error) {
-    return check_range("the temperature", settings->temperature, 0, 1000, error) &&
-           check_range("top-p", settings->top_p, 0, 1, error) &&
-           check_range("min-p", settings->min_p, 0, 1, error) &&
-           check_range("the repeat penalty", settings->repeat_penalty, 0.001F, 1000, error) &&
-           check_range("the frequency penalty", settings->frequency_penalty, -1000, 1000, error) &&
-           check_range("the presence penalty", settings->presence_penalty, -1000, 1000, error);
-}
-
 pt_sampler *pt_sampler_create(const pt_sampling *settings, size_t vocabulary, pt_error *error) {
-    if (!check_settings(settings, error))
+    if (!pt_sampling_check(settings, error))
         return NULL;
     pt_sampler *sampler = pt_allocate(1, sizeof *sampler, error);
     if (!sampler)

@@ -2,32 +2,13 @@
 
 #include <stdlib.h>
 
-static bool check_count(const char *what, size_t value, size_t most, pt_error *error) {
-    if (value == 0 || value > most)
-        return PT_FAIL(error, "the %s is %zu, and must be from 1 to %zu", what, value, most);
-    return true;
-}
-
-static bool settle_team(pt_team *team, pt_error *error) {
-    if (!check_count("number of threads", team->threads, PT_MAX_THREADS, error))
-        return false;
-    if (pt_cpu_set_count(&team->cpus) == 0)
-        team->cpus = pt_cpu_set_allowed();
-    // More threads than cores would only take turns.
-    team->threads = pt_min(team->threads, pt_cpu_set_count(&team->cpus));
-    return true;
-}
+#include "engine/common.h"
 
 static bool settle(pt_config *config, const pt_model *model, pt_error *error) {
     if (!pt_tier_runs_on(config->tier, pt_features_here()))
         return PT_FAIL(error, "this processor cannot run the %s kernels",
                        pt_tier_name(config->tier));
-    config->context = pt_config_context(config, model->trained_context);
-    if (!check_count("context", config->context, PT_MAX_CONTEXT, error) ||
-        !check_count("batch size", config->batch, PT_MAX_BATCH, error))
-        return false;
-    config->batch = pt_min(config->batch, config->context);
-    return settle_team(&config->prefill, error) && settle_team(&config->decode, error);
+    return pt_config_settle(config, model->trained_context, error);
 }
 
 static bool start(pt_session *session, const pt_model *model, pt_error *error) {

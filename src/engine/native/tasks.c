@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/random.h"
+#include "engine/common.h"
 #include "engine/native/sampler.h"
 
 static pt_tokens slice(pt_tokens tokens, size_t first, size_t end) {
@@ -103,13 +103,9 @@ static bool run_trial(pt_session *session, const pt_trial *trial, pt_tokens toke
 
 bool pt_session_measure(pt_session *session, const pt_trial *trial, const pt_progress *progress,
                         pt_trial_times *times, pt_error *error) {
-    pt_tokens tokens = {.count = trial->depth + trial->prefill + trial->decode};
-    tokens.items = pt_allocate(tokens.count, sizeof *tokens.items, error);
+    pt_tokens tokens = pt_trial_tokens(trial, session->pass.model->vocabulary, error);
     if (!tokens.items)
         return false;
-    pt_random random = {0};
-    for (size_t i = 0; i < tokens.count; i++)
-        tokens.items[i] = (pt_token)(pt_random_next(&random) % session->pass.model->vocabulary);
     bool measured = run_trial(session, trial, tokens, progress, times, error);
     free(tokens.items);
     return measured;

@@ -9,6 +9,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "engine/common.h"
 #include "engine/native/weight_cache.h"
 #include "kernels/pack.h"
 
@@ -29,19 +30,6 @@ typedef struct loader {
     const pt_progress *progress;
     pt_error *error;
 } loader;
-
-// Any write to a file changes its ctime, and a replacement is another inode.
-static uint64_t key_of(const pt_gguf *file) {
-    const struct stat *status = &pt_gguf_mapping(file)->status;
-    uint64_t facts[] = {PT_LAYOUT_VERSION,
-                        status->st_ino,
-                        (uint64_t)status->st_size,
-                        (uint64_t)status->st_mtim.tv_sec,
-                        (uint64_t)status->st_mtim.tv_nsec,
-                        (uint64_t)status->st_ctim.tv_sec,
-                        (uint64_t)status->st_ctim.tv_nsec};
-    return XXH3_64bits(facts, sizeof facts);
-}
 
 static size_t scale_count(const pt_matrix *matrix) {
     return pt_matrix_groups(matrix) * PT_CHUNK_ROWS;
@@ -219,8 +207,14 @@ bool pt_weights_load(pt_weights *weights, pt_model *model, const pt_gguf *file,
                      pt_weights_room room, pt_pool *pool, const pt_progress *progress,
                      pt_error *error) {
     *weights = (pt_weights){0};
-    loader job = {weights, model,    file, key_of(file), place_matrices(model, NULL),
-                  pool,    progress, error};
+    loader job = {weights,
+                  model,
+                  file,
+                  pt_model_file_key(file, PT_LAYOUT_VERSION),
+                  place_matrices(model, NULL),
+                  pool,
+                  progress,
+                  error};
     error->cancelled = false;
     // Reading the model's small tensors has brought in the pages around them.
     const pt_mapping *source = pt_gguf_mapping(file);
