@@ -1,6 +1,14 @@
 target_sources(palmtune_library PRIVATE
   encode.c
   finder.c
+  grammar/analysis.c
+  grammar/automaton.c
+  grammar/characters.c
+  grammar/constraint.c
+  grammar/expression.c
+  grammar/gbnf_read.c
+  grammar/interner.c
+  grammar/token_tree.c
   merger.c
   string_list.c
   text_file.c

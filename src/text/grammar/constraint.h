@@ -11,9 +11,9 @@ void pt_token_tree_free(pt_token_tree *tree);
 
 typedef struct pt_constraint pt_constraint;
 
-// A grammar that is wrong or past a limit fails with PT_CAUSE_REQUEST. The tree may keep what it
-// learns of a grammar for the next constraint, so one thread uses it at a time.
-pt_constraint *pt_constraint_create(pt_token_tree *tree, pt_span grammar, pt_error *error);
+// A grammar that is wrong or past a limit fails with PT_CAUSE_REQUEST. The tree must outlive the
+// constraint.
+pt_constraint *pt_constraint_create(const pt_token_tree *tree, pt_span grammar, pt_error *error);
 void pt_constraint_free(pt_constraint *constraint);
 
 // Sets to -INFINITY the logit of each token that cannot come next. A token that ends the text can
