@@ -48,7 +48,7 @@ def refusal(palmtune, folder, out):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"model_type": "gemma3\x1b[2J"}, '"gemma3?[2J" is not supported'),
+        ({"model_type": "gemma3\x1b[2J"}, "'gemma3?[2J' is not supported"),
         ({"hidden_size": None}, "config.json: hidden_size is missing"),
         ({"num_hidden_layers": 1e9}, "num_hidden_layers must be a whole number from 1 to 1024"),
         ({"num_attention_heads": "4"}, "num_attention_heads must be a whole number"),

@@ -1,5 +1,6 @@
 target_sources(palmtune_library PRIVATE
   buffer.c
+  cache_folder.c
   clock.c
   error.c
   file.c
@@ -9,4 +10,5 @@ target_sources(palmtune_library PRIVATE
   pages.c
   process.c
   progress.c
+  thread.c
 )

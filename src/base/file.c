@@ -176,8 +176,8 @@ bool pt_new_file_write(pt_new_file *file, const void *data, size_t size, pt_erro
            PT_FAIL_ERRNO(error, "cannot write %s", file->path.text);
 }
 
-bool pt_new_file_commit(pt_new_file *file, pt_error *error) {
-    if (fflush(file->stream) != 0 || fsync(fileno(file->stream)) != 0 ||
+static bool commit(pt_new_file *file, bool sync, pt_error *error) {
+    if (fflush(file->stream) != 0 || (sync && fsync(fileno(file->stream)) != 0) ||
         rename(file->draft.text, file->path.text) != 0) {
         pt_error_set_errno(error, "cannot write %s", file->path.text);
         pt_new_file_discard(file);
@@ -186,6 +186,14 @@ bool pt_new_file_commit(pt_new_file *file, pt_error *error) {
     fclose(file->stream);
     file->stream = NULL;
     return true;
+}
+
+bool pt_new_file_commit(pt_new_file *file, pt_error *error) {
+    return commit(file, true, error);
+}
+
+bool pt_new_file_commit_unsynced(pt_new_file *file, pt_error *error) {
+    return commit(file, false, error);
 }
 
 void pt_new_file_discard(pt_new_file *file) {

@@ -26,6 +26,10 @@ typedef struct pt_mapping {
     struct stat status;
 } pt_mapping;
 
+static inline bool pt_is_earlier(struct timespec a, struct timespec b) {
+    return a.tv_sec != b.tv_sec ? a.tv_sec < b.tv_sec : a.tv_nsec < b.tv_nsec;
+}
+
 // Maps a regular file, read-only.
 bool pt_map_file(pt_mapping *mapping, const char *path, pt_error *error);
 void pt_unmap_file(pt_mapping *mapping);
@@ -52,6 +56,9 @@ bool pt_new_file_write(pt_new_file *file, const void *data, size_t size, pt_erro
 
 // Syncs the file and moves it into place. On failure the draft is removed.
 bool pt_new_file_commit(pt_new_file *file, pt_error *error);
+
+// The same with no wait for the disk, for a file that has a checksum and can be made again.
+bool pt_new_file_commit_unsynced(pt_new_file *file, pt_error *error);
 
 // Removes the draft. Does nothing after a commit or a failed open.
 void pt_new_file_discard(pt_new_file *file);

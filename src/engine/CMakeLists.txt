@@ -6,6 +6,8 @@ target_sources(palmtune_library PRIVATE
   native/attention.c
   native/attention_block.c
   native/checkpoint.c
+  native/drafter.c
+  native/generate.c
   native/input_block.c
   native/kv_cache.c
   native/linear_blocks.c
@@ -20,4 +22,5 @@ target_sources(palmtune_library PRIVATE
   native/weight_cache.c
   native/weights.c
   native/workspace.c
+  sampling.c
 )

@@ -30,20 +30,6 @@ bool pt_config_settle(pt_config *config, size_t trained_context, pt_error *error
     return settle_team(&config->prefill, error) && settle_team(&config->decode, error);
 }
 
-static bool check_range(const char *name, float value, float low, float high, pt_error *error) {
-    return (value >= low && value <= high) ||
-           PT_FAIL(error, "%s is %g; it must be from %g to %g", name, value, low, high);
-}
-
-bool pt_sampling_check(const pt_sampling *settings, pt_error *error) {
-    return check_range("the temperature", settings->temperature, 0, 1000, error) &&
-           check_range("top-p", settings->top_p, 0, 1, error) &&
-           check_range("min-p", settings->min_p, 0, 1, error) &&
-           check_range("the repeat penalty", settings->repeat_penalty, 0.001F, 1000, error) &&
-           check_range("the frequency penalty", settings->frequency_penalty, -1000, 1000, error) &&
-           check_range("the presence penalty", settings->presence_penalty, -1000, 1000, error);
-}
-
 pt_tokens pt_trial_tokens(const pt_trial *trial, size_t vocabulary, pt_error *error) {
     pt_tokens tokens = {.count = trial->depth + trial->prefill + trial->decode};
     tokens.items = pt_allocate(tokens.count, sizeof *tokens.items, error);

@@ -7,8 +7,6 @@
 // Checks a config's counts, fills in its defaults, and lowers what it could not use.
 bool pt_config_settle(pt_config *config, size_t trained_context, pt_error *error);
 
-bool pt_sampling_check(const pt_sampling *settings, pt_error *error);
-
 // A trial's seeded tokens, to be freed. They have no items after a failure.
 pt_tokens pt_trial_tokens(const pt_trial *trial, size_t vocabulary, pt_error *error);
 

@@ -51,11 +51,20 @@ bool pt_engine_tokenize(pt_engine *engine, pt_span text, pt_encode_options optio
     return engine->calls->tokenize(engine, text, options, tokens, error);
 }
 
+bool pt_engine_accepts(const pt_engine *engine, const pt_generation *generation, pt_error *error) {
+    const pt_decoding *decoding = &generation->decoding;
+    if (decoding->alternatives > PT_MAX_ALTERNATIVES)
+        return PT_REFUSE(error, PT_CAUSE_REQUEST, "%zu alternatives are wanted; the limit is %d",
+                         decoding->alternatives, PT_MAX_ALTERNATIVES);
+    return check_tokens(engine, "prompt", generation->prompt, error) &&
+           pt_sampling_check(&decoding->sampling, engine->info.vocabulary, error);
+}
+
 bool pt_engine_generate(pt_engine *engine, const pt_generation *generation,
                         const pt_progress *progress, pt_generation_report *report,
                         pt_error *error) {
     *report = (pt_generation_report){.finish = PT_FINISH_STOPPED};
-    return check_tokens(engine, "prompt", generation->prompt, error) &&
+    return pt_engine_accepts(engine, generation, error) &&
            pt_engine_load(engine, progress, error) &&
            engine->calls->generate(engine, generation, progress, report, error);
 }

@@ -117,6 +117,9 @@ typedef struct pt_generation_report {
     double decode_seconds;
 } pt_generation_report;
 
+// Whether the prompt and the settings are ones that pt_engine_generate takes.
+bool pt_engine_accepts(const pt_engine *engine, const pt_generation *generation, pt_error *error);
+
 bool pt_engine_generate(pt_engine *engine, const pt_generation *generation,
                         const pt_progress *progress, pt_generation_report *report, pt_error *error);
 

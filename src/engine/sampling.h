@@ -2,6 +2,7 @@
 // penalties, top-k, top-p, min-p, then temperature.
 #pragma once
 
+#include "base/error.h"
 #include "text/tokens.h"
 
 typedef struct pt_token_bias {
@@ -30,3 +31,6 @@ typedef struct pt_sampling {
                    .min_p = 0.05F,                                                                 \
                    .penalty_window = 64,                                                           \
                    .repeat_penalty = 1})
+
+// Refuses settings that are out of range.
+bool pt_sampling_check(const pt_sampling *settings, size_t vocabulary, pt_error *error);

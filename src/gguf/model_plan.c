@@ -3,9 +3,24 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/numbers.h"
+
 const pt_family_plan pt_plan_llama = {.architecture = "llama", .rotates_neighbours = true};
 const pt_family_plan pt_plan_qwen2 = {.architecture = "qwen2", .has_qkv_biases = true};
 const pt_family_plan pt_plan_qwen3 = {.architecture = "qwen3", .has_qk_norms = true};
+
+const pt_family_plan *pt_family_find(const char *kind, pt_span name, pt_error *error) {
+    static const pt_family_plan *const families[] = {&pt_plan_llama, &pt_plan_qwen2,
+                                                     &pt_plan_qwen3};
+    for (size_t i = 0; i < PT_COUNT(families); i++)
+        if (pt_span_is(name, families[i]->architecture))
+            return families[i];
+    pt_error_set(error, "the %s '%.*s' is not supported, only", kind, PT_SPAN_ARGUMENTS(name));
+    for (size_t i = 0; i < PT_COUNT(families); i++)
+        pt_error_set(error, "%s%s %s", error->message, i ? "," : "", families[i]->architecture);
+    error->cause = PT_CAUSE_UNSUPPORTED;
+    return NULL;
+}
 
 void pt_vocabulary_plan_free(pt_vocabulary_plan *vocabulary) {
     free(vocabulary->tokens);

@@ -16,6 +16,9 @@ typedef struct pt_family_plan {
 
 extern const pt_family_plan pt_plan_llama, pt_plan_qwen2, pt_plan_qwen3;
 
+// Fails with PT_CAUSE_UNSUPPORTED, calling the name a `kind`, such as "architecture".
+const pt_family_plan *pt_family_find(const char *kind, pt_span name, pt_error *error);
+
 typedef enum pt_rope_scaling_plan {
     PT_PLAN_ROPE_PLAIN,
     PT_PLAN_ROPE_LINEAR,

@@ -35,7 +35,7 @@ void pt_matrix_row(const pt_matrix *matrix, size_t row, float *values) {
                               values + column);
         return;
     }
-    for (size_t index = 0; index < pt_matrix_groups(matrix); index++) {
+    for (size_t index = 0; index < pt_groups_in(matrix->columns); index++) {
         pt_group group = pt_chunk_group(matrix, chunk, index);
         pt_read_row(&group, row, values + index * PT_GROUP_COLUMNS);
     }
@@ -74,7 +74,7 @@ void pt_input_prepare_group(const pt_kernels *kernels, const pt_input *input, si
 }
 
 void pt_input_prepare(const pt_kernels *kernels, const pt_input *input, size_t token) {
-    for (size_t group = 0; group < pt_input_groups(input); group++)
+    for (size_t group = 0; group < pt_groups_in(input->columns); group++)
         pt_input_prepare_group(kernels, input, token, group);
 }
 
@@ -99,7 +99,7 @@ void pt_matrix_multiply(const pt_kernels *kernels, const pt_matrix *matrix, size
         kernels->multiply_floats(matrix->type, data, &rows, &out);
         return;
     }
-    size_t groups = pt_matrix_groups(matrix);
+    size_t groups = pt_groups_in(matrix->columns);
     for (size_t index = 0; index < groups; index++) {
         pt_group group = pt_chunk_group(matrix, data, index);
         if (path == PT_PATH_DIRECT) {

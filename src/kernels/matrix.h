@@ -15,8 +15,8 @@ static inline size_t pt_matrix_chunks(const pt_matrix *matrix) {
     return pt_divide_up(matrix->rows, PT_CHUNK_ROWS);
 }
 
-static inline size_t pt_matrix_groups(const pt_matrix *matrix) {
-    return pt_divide_up(matrix->columns, PT_GROUP_COLUMNS);
+static inline size_t pt_groups_in(size_t columns) {
+    return pt_divide_up(columns, PT_GROUP_COLUMNS);
 }
 
 size_t pt_chunk_bytes(const pt_matrix *matrix);
@@ -49,10 +49,6 @@ typedef struct pt_input {
     int8_t *codes;        // [group][token, rounded up to even][256]
     pt_row_scale *scales; // [group][token]
 } pt_input;
-
-static inline size_t pt_input_groups(const pt_input *input) {
-    return pt_divide_up(input->columns, PT_GROUP_COLUMNS);
-}
 
 // Makes the quantized forms of one token's values in one group of columns, or in all.
 void pt_input_prepare_group(const pt_kernels *kernels, const pt_input *input, size_t token,

@@ -130,7 +130,7 @@ bool pt_pack_chunk(const pt_matrix *matrix, const uint8_t *rows, size_t chunk, u
     pt_layout layout = pt_layout_of(matrix->type);
     if (!layout.bits)
         return pack_floats(matrix, rows, count, packed);
-    for (size_t index = 0; index < pt_matrix_groups(matrix); index++) {
+    for (size_t index = 0; index < pt_groups_in(matrix->columns); index++) {
         pt_group group = pt_chunk_group(matrix, packed, index);
         uint8_t *tiles = packed + (group.tiles - packed);
         const uint8_t *source = rows + pt_type_bytes(matrix->type, index * PT_GROUP_COLUMNS);

@@ -13,6 +13,8 @@ typedef struct pt_model_file {
     const char *quantization; // Such as "Q4_K_M"; NULL if the file has no label that we know.
 } pt_model_file;
 
+#define PT_STAND_IN_NOTE "%s is a stand-in: it has the real model's speed, but random weights"
+
 // `name` is a path, a name in the library or "shape:NAME:QUANT", and must outlive `model`. A file
 // that exists wins over a library name.
 bool pt_model_file_find(pt_model_file *model, const char *name, const pt_progress *progress,

@@ -33,6 +33,10 @@ static inline bool pt_may_be_special(const pt_encode_options *options, pt_span t
                            !pt_span_find(options->markup, (pt_span){text.data + at, size}));
 }
 
+static inline pt_tokens pt_tokens_slice(pt_tokens tokens, size_t first, size_t end) {
+    return (pt_tokens){tokens.items + first, end - first};
+}
+
 static inline size_t pt_tokens_shared(pt_tokens a, pt_tokens b) {
     size_t shared = 0;
     while (shared < a.count && shared < b.count && a.items[shared] == b.items[shared])

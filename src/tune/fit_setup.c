@@ -114,6 +114,7 @@ static bool choose_context(const pt_engine *engine, pt_setup *setup, pt_error *e
     if (!load_choices(&chosen, setup, error))
         return false;
     setup->config = config_for(engine, setup, chosen);
+    setup->auto_context = chosen.context == PT_CONTEXT_AUTO;
     return true;
 }
 

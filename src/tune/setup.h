@@ -23,6 +23,7 @@ typedef struct pt_setup {
     pt_folders folders;
     pt_device device;
     pt_config config;
+    bool auto_context;   // The context follows the free memory.
     bool tuned;          // The config started from stored settings.
     pt_error set_aside;  // Why stored settings were not used; otherwise an empty message.
     const char *changed; // What makes the stored settings stale, such as "program"; or NULL.

@@ -61,7 +61,7 @@ static sample make_sample(pt_tensor_type type, size_t rows, size_t columns, patt
 
     pt_matrix *matrix = &result.matrix;
     size_t chunks = pt_matrix_chunks(matrix);
-    size_t chunk_scales = pt_matrix_groups(matrix) * PT_CHUNK_ROWS;
+    size_t chunk_scales = pt_groups_in(matrix->columns) * PT_CHUNK_ROWS;
     uint8_t *packed = guarded(chunks * pt_chunk_bytes(matrix));
     float *scales = guarded(chunks * chunk_scales * sizeof *scales);
     for (size_t chunk = 0; chunk < chunks; chunk++)
@@ -79,7 +79,7 @@ static size_t padded_rows(const pt_matrix *matrix) {
 // Gives [token][padded rows], added to `start` unless that is NULL.
 static float *multiply(const pt_kernels *kernels, const pt_matrix *matrix, const float *values,
                        size_t tokens, const float *start) {
-    size_t groups = pt_matrix_groups(matrix);
+    size_t groups = pt_groups_in(matrix->columns);
     pt_input input = {
         .paths = pt_matrix_path(kernels, matrix, tokens),
         .tokens = tokens,

@@ -191,18 +191,24 @@ static pt_path make_file(void **state, const char *name, off_t size, struct time
     return path;
 }
 
+static bool make_room(const char *path, uint64_t size, uint64_t total, uint64_t reserve) {
+    pt_cache_folder folder = pt_weight_cache(path);
+    folder.total = total;
+    folder.reserve = reserve;
+    return pt_cache_folder_make_room(folder, size);
+}
+
 static void the_files_used_longest_ago_make_room(void **state) {
     pt_path foreign = make_file(state, "notes.txt", 5000, (struct timespec){1, 0});
     const pt_path by_age[] = {make_file(state, "b.packed", 100, (struct timespec){20, 0}),
                               make_file(state, "c.packed", 100, (struct timespec){30, 0}),
                               make_file(state, "d.packed", 100, (struct timespec){40, 0}),
                               make_file(state, "a.packed", 100, (struct timespec){10, 0})};
-    pt_weight_cache_note_use(scratch_path(state, ".").text, by_age[3].text);
+    pt_cache_folder_note_use(pt_weight_cache(scratch_path(state, ".").text), by_age[3].text);
     // The last is more than the whole limit, and is let in alone.
     const size_t sizes_and_evicted[][2] = {{100, 0}, {101, 1}, {400, 3}, {501, 4}};
     for (size_t i = 0; i < PT_COUNT(sizes_and_evicted); i++) {
-        assert_true(
-            pt_weight_cache_make_room(*state, sizes_and_evicted[i][0], (pt_cache_limits){500, 0}));
+        assert_true(make_room(*state, sizes_and_evicted[i][0], 500, 0));
         for (size_t age = 0; age < PT_COUNT(by_age); age++)
             assert_int_equal(exists(by_age[age]), age >= sizes_and_evicted[i][1]);
     }
@@ -211,8 +217,8 @@ static void the_files_used_longest_ago_make_room(void **state) {
 
 static void nothing_is_evicted_when_the_disk_is_short_anyway(void **state) {
     pt_path kept = make_file(state, "a.packed", 100, (struct timespec){10, 0});
-    assert_false(pt_weight_cache_make_room(*state, 100, (pt_cache_limits){100, 1ULL << 60}));
-    assert_false(pt_weight_cache_make_room(*state, 1ULL << 60, (pt_cache_limits){100, 0}));
+    assert_false(make_room(*state, 100, 100, 1ULL << 60));
+    assert_false(make_room(*state, 1ULL << 60, 100, 0));
     assert_true(exists(kept));
 }
 

@@ -91,11 +91,9 @@ static bool read_header(const pt_session *session, uint64_t model_key, pt_span s
         return PT_FAIL(error, "the saved state is another model's");
     if (start->layout != layout_of(&session->pass))
         return PT_FAIL(error, "the saved state is for another kind of KV cache");
-    if (start->tokens > session->config.context)
-        return PT_FAIL(error, "the saved state has %zu tokens, more than the context of %zu",
-                       (size_t)start->tokens, session->config.context);
     size_t slices = pt_divide_up(start->tokens, PT_KV_BLOCK);
-    return state.size == sizeof *start + slices * slice_bytes(&session->pass.cache) ||
+    return (start->tokens <= PT_MAX_CONTEXT &&
+            state.size == sizeof *start + slices * slice_bytes(&session->pass.cache)) ||
            PT_FAIL(error, "the saved state is damaged: its size is wrong");
 }
 
@@ -121,6 +119,9 @@ bool pt_checkpoint_restore(pt_session *session, uint64_t model_key, pt_span stat
     if (!read_header(session, model_key, state, &start, error))
         return false;
     size_t tokens = pt_min(start.tokens, wanted);
+    if (tokens > session->config.context)
+        return PT_FAIL(error, "the saved state has %zu tokens, more than the context of %zu",
+                       tokens, session->config.context);
     size_t slices = pt_divide_up(tokens, PT_KV_BLOCK);
     const char *at = state.data + sizeof start;
     if (!check_slices(cache, at, slices, start.checksum))

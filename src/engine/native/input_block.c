@@ -65,7 +65,8 @@ pt_stage pt_plan_input(pt_pass *pass, pt_rows source, const float *norm, pt_rang
         pt_plan_step(pass, prepare_normalized, stage, tokens.count);
     else
         pt_plan_step(pass, prepare_piece, stage,
-                     pt_input_groups(&stage.input) * pt_divide_up(tokens.count, PREPARED_TOKENS));
+                     pt_groups_in(stage.input.columns) *
+                         pt_divide_up(tokens.count, PREPARED_TOKENS));
     return stage;
 }
 

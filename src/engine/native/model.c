@@ -8,8 +8,6 @@
 
 enum { MAX_LAYERS = 1024, MAX_WIDTH = 1 << 18, MAX_HEADS = 1024, NAME_SIZE = 96 };
 
-static const pt_family_plan *const families[] = {&pt_plan_llama, &pt_plan_qwen2, &pt_plan_qwen3};
-
 typedef struct reader {
     const pt_gguf *file;
     const pt_family_plan *family;
@@ -23,16 +21,12 @@ static bool read_family(reader *from) {
     pt_span name;
     if (!pt_gguf_get_string(from->file, "general.architecture", PT_REQUIRED, &name, from->error))
         return false;
-    for (size_t i = 0; i < PT_COUNT(families); i++) {
-        if (pt_span_is(name, families[i]->architecture)) {
-            from->family = families[i];
-            from->model->architecture = families[i]->architecture;
-            return true;
-        }
-    }
-    return PT_REFUSE(from->error, PT_CAUSE_UNSUPPORTED,
-                     "%s: the architecture '%.*s' is not llama, qwen2 or qwen3",
-                     pt_gguf_path(from->file), PT_SPAN_ARGUMENTS(name));
+    from->family = pt_family_find("architecture", name, from->error);
+    if (from->family)
+        from->model->architecture = from->family->architecture;
+    else
+        pt_error_prefix(from->error, "%s", pt_gguf_path(from->file));
+    return from->family != NULL;
 }
 
 static bool read_size(reader *from, const char *name, pt_presence presence, uint32_t most,

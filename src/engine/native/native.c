@@ -4,6 +4,7 @@
 #include "engine/common.h"
 #include "engine/implementation.h"
 #include "engine/native/checkpoint.h"
+#include "engine/native/generate.h"
 #include "engine/native/tasks.h"
 #include "engine/native/weights.h"
 
@@ -14,6 +15,7 @@ typedef struct native_engine {
     pt_engine engine;
     pt_gguf *file;
     pt_tokenizer *tokenizer;
+    pt_token_tree *token_tree; // Made for the first grammar.
     pt_model model;
     pt_path cache_folder; // Empty for none.
     pt_memory (*read_memory)(const char *root);
@@ -31,6 +33,7 @@ static void close_engine(pt_engine *engine) {
     pt_session_free(self->session);
     pt_weights_free(&self->weights);
     pt_model_free(&self->model);
+    pt_token_tree_free(self->token_tree);
     pt_tokenizer_close(self->tokenizer);
     pt_gguf_close(self->file);
     free(self);
@@ -95,7 +98,11 @@ static bool tokenize(pt_engine *engine, pt_span text, pt_encode_options options,
 static bool generate(pt_engine *engine, const pt_generation *generation,
                      const pt_progress *progress, pt_generation_report *report, pt_error *error) {
     native_engine *self = native(engine);
-    return pt_session_generate(self->session, self->tokenizer, generation, progress, report, error);
+    if (generation->grammar && !self->token_tree &&
+        !(self->token_tree = pt_token_tree_create(self->tokenizer, error)))
+        return false;
+    return pt_session_generate(self->session, self->tokenizer, self->token_tree, generation,
+                               progress, report, error);
 }
 
 static bool score(pt_engine *engine, const pt_scoring *scoring, const pt_progress *progress,

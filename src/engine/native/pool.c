@@ -5,7 +5,6 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -14,6 +13,7 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "base/thread.h"
 
 // Longer than the gap between two tokens, and short enough to cost no battery.
 static const double SPIN_SECONDS = 200e-6;
@@ -302,21 +302,6 @@ bool pt_pool_run(pt_pool *pool, const pt_step *steps, size_t count,
     return !pool->cancelled;
 }
 
-// Signals stay with the program's own threads.
-static int start_thread(worker *member) {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&member->thread, &attributes, serve, member);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    return failure;
-}
-
 pt_pool *pt_pool_create(const pt_team *team, pt_error *error) {
     size_t size = sizeof(pt_pool) + team->threads * sizeof(worker);
     pt_pool *pool = aligned_alloc(LINE, size);
@@ -330,15 +315,14 @@ pt_pool *pt_pool_create(const pt_team *team, pt_error *error) {
     for (size_t i = 0; i < team->threads; i++)
         pool->workers[i] = (worker){.pool = pool, .loan = PTHREAD_MUTEX_INITIALIZER};
     size_t count = 1;
-    int failure = 0;
-    while (count < team->threads && !(failure = start_thread(&pool->workers[count])))
+    while (count < team->threads && pt_thread_start(&pool->workers[count].thread, STACK_BYTES,
+                                                    serve, &pool->workers[count], error))
         count++;
     while (pool->started < count - 1)
         sched_yield();
-    if (failure) {
+    if (count < team->threads) {
         pt_pool_free(pool);
-        errno = failure;
-        pt_error_set_errno(error, "cannot start %zu threads", team->threads);
+        pt_error_prefix(error, "cannot run %zu threads", team->threads);
         return NULL;
     }
     pt_pool_run(pool, &(pt_step){0}, 1, NULL, error); // Tries the cores on the caller too.

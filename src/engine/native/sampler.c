@@ -8,7 +8,6 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
-#include "engine/common.h"
 
 enum { SCAN_BLOCK = 64 };
 
@@ -30,7 +29,7 @@ struct pt_sampler {
 };
 
 pt_sampler *pt_sampler_create(const pt_sampling *settings, size_t vocabulary, pt_error *error) {
-    if (!pt_sampling_check(settings, error))
+    if (!pt_sampling_check(settings, vocabulary, error))
         return NULL;
     pt_sampler *sampler = pt_allocate(1, sizeof *sampler, error);
     if (!sampler)
@@ -198,6 +197,8 @@ static pt_token draw(pt_sampler *sampler, float best, float *weights) {
 pt_token pt_sampler_choose(pt_sampler *sampler, float *logits, const pt_token *history,
                            size_t history_count) {
     const pt_sampling *settings = &sampler->settings;
+    for (size_t i = 0; i < settings->bias_count; i++)
+        logits[settings->biases[i].token] += settings->biases[i].bias;
     penalize(sampler, logits, history, history_count);
 
     bool greedy = settings->temperature == 0;
@@ -211,4 +212,17 @@ pt_token pt_sampler_choose(pt_sampler *sampler, float *logits, const pt_token *h
         limited ? weight_of_candidates(sampler, best) : gather_unlimited(sampler, logits, best);
     drop_unlikely(sampler, best, total);
     return draw(sampler, best, logits);
+}
+
+float pt_sampler_rank(pt_sampler *sampler, const float *logits, pt_token *likeliest,
+                      size_t *count) {
+    gather(sampler, logits, -FLT_MAX, pt_max(*count, 1));
+    float best = best_logit(sampler);
+    make_heap(sampler);
+    *count = pt_min(*count, sampler->count);
+    for (size_t left = *count; left > 0; left--) {
+        likeliest[left - 1] = sampler->candidates[0].token;
+        sink(sampler, 0, sampler->candidates[--sampler->count]);
+    }
+    return best + (float)log(weight_of_all(sampler, logits, best));
 }

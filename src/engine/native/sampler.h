@@ -14,3 +14,7 @@ void pt_sampler_free(pt_sampler *sampler);
 // `history` is the whole text so far, for the penalties. The logits are overwritten.
 pt_token pt_sampler_choose(pt_sampler *sampler, float *logits, const pt_token *history,
                            size_t history_count);
+
+// Finds up to *count of the likeliest tokens, best first. Returns what a logit exceeds its
+// log-probability by.
+float pt_sampler_rank(pt_sampler *sampler, const float *logits, pt_token *likeliest, size_t *count);

@@ -93,12 +93,18 @@ static bool read_batch(pt_session *session, const pt_reading *reading, pt_tokens
     return true;
 }
 
+// Leaves no short batch for last, since its arithmetic differs from the others'.
+static size_t next_batch(const pt_session *session, size_t left) {
+    size_t most = session->config.batch;
+    bool leaves_short = left > most && left - most < PT_LONG_BATCH;
+    return leaves_short && most / 2 >= PT_LONG_BATCH ? left - PT_LONG_BATCH : pt_min(most, left);
+}
+
 bool pt_session_read(pt_session *session, const pt_reading *reading, const pt_progress *progress,
                      pt_error *error) {
     size_t total = reading->tokens.count;
     for (size_t done = 0; done < total;) {
-        pt_tokens batch = {reading->tokens.items + done,
-                           pt_min(session->config.batch, total - done)};
+        pt_tokens batch = {reading->tokens.items + done, next_batch(session, total - done)};
         pt_progress_part part = {progress, reading->task, (double)done / (double)total,
                                  (double)(done + batch.count) / (double)total};
         done += batch.count;

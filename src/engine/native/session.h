@@ -4,6 +4,8 @@
 #include "engine/engine.h"
 #include "engine/native/pass.h"
 
+enum { PT_LONG_BATCH = PT_SHORT_BATCH + 1 }; // The fewest tokens that take prefill's arithmetic.
+
 typedef struct pt_session {
     pt_config config; // With every default filled in.
     pt_pool *prefill_pool;
@@ -36,7 +38,8 @@ typedef struct pt_reading {
 bool pt_session_read(pt_session *session, const pt_reading *reading, const pt_progress *progress,
                      pt_error *error);
 
-// The logits after a reading that wanted one token's.
-static inline float *pt_session_logits(const pt_session *session) {
-    return session->pass.work.logits.values;
+// The logits of one of the tokens that a reading wanted them for, if those were at most a short
+// batch.
+static inline float *pt_session_logits(const pt_session *session, size_t row) {
+    return pt_row(session->pass.work.logits, row);
 }

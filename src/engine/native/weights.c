@@ -32,7 +32,7 @@ typedef struct loader {
 } loader;
 
 static size_t scale_count(const pt_matrix *matrix) {
-    return pt_matrix_groups(matrix) * PT_CHUNK_ROWS;
+    return pt_groups_in(matrix->columns) * PT_CHUNK_ROWS;
 }
 
 // Returns the size of the whole. With no `data`, that is all it does.
@@ -174,13 +174,13 @@ static bool load_through_cache(const loader *job, const char *folder) {
     if (!pt_weight_cache_path(folder, pt_gguf_path(job->file), &path, job->error))
         return false;
     if (map_cached(job, path.text, true)) {
-        pt_weight_cache_note_use(folder, path.text);
+        pt_cache_folder_note_use(pt_weight_cache(folder), path.text);
         return true;
     }
     if (job->error->cancelled)
         return false;
     unlink(path.text);
-    return pt_weight_cache_make_room(folder, job->size, PT_CACHE_LIMITS) &&
+    return pt_cache_folder_make_room(pt_weight_cache(folder), job->size) &&
            write_cached(job, path.text) && map_cached(job, path.text, false);
 }
 

@@ -62,7 +62,7 @@ size_t pt_workspace_bytes(const pt_model *model, const pt_kv_cache *cache, size_
     pt_workspace work;
     arena sizing = {0};
     divide(&work, &sizing, model, cache, batch, workers);
-    return sizing.used - (PT_LOGIT_ROWS - 1) * work.logits.stride * sizeof(float);
+    return sizing.used - (PT_LOGIT_ROWS - PT_SHORT_BATCH) * work.logits.stride * sizeof(float);
 }
 
 bool pt_workspace_create(pt_workspace *work, const pt_model *model, const pt_kv_cache *cache,

@@ -37,7 +37,7 @@ typedef struct pt_workspace {
     pt_pages pages;
 } pt_workspace;
 
-// What generating touches of it: only scoring uses the logits' rows after the first.
+// What generating touches of it: only scoring uses more rows of logits than a short batch.
 size_t pt_workspace_bytes(const pt_model *model, const pt_kv_cache *cache, size_t batch,
                           size_t workers);
 

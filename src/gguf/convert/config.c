@@ -35,16 +35,8 @@ static bool read_if_present(const json_t *object, const char *key, float *value,
 }
 
 static bool read_family(const json_t *config, pt_model_plan *model, pt_error *error) {
-    static const pt_family_plan *const families[] = {&pt_plan_llama, &pt_plan_qwen2,
-                                                     &pt_plan_qwen3};
-    pt_span type = pt_json_span_at(config, "model_type");
-    for (size_t i = 0; i < PT_COUNT(families); i++) {
-        model->family = families[i];
-        if (pt_span_is(type, model->family->architecture))
-            return true;
-    }
-    return PT_FAIL(error, "the model_type \"%.*s\" is not supported, only llama, qwen2 and qwen3",
-                   PT_SPAN_ARGUMENTS(type));
+    model->family = pt_family_find("model_type", pt_json_span_at(config, "model_type"), error);
+    return model->family != NULL;
 }
 
 static bool read_sizes(const json_t *config, pt_model_plan *model, pt_error *error) {
