@@ -1,15 +1,21 @@
 target_sources(palmtune_library PRIVATE
+  answer.c
   builtin_tools.c
   calculator.c
   draft.c
   fraction.c
+  loaded_model.c
   openai_conversation.c
   openai_field.c
   openai_request.c
   reply.c
   reply_settings.c
+  runner.c
+  saved_states.c
   syntax/call_reader.c
   syntax/literal.c
   syntax/scanner.c
   syntax/syntax.c
+  window.c
+  worker.c
 )
