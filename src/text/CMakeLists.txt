@@ -6,8 +6,18 @@ target_sources(palmtune_library PRIVATE
   grammar/characters.c
   grammar/constraint.c
   grammar/expression.c
+  grammar/formats.c
   grammar/gbnf_read.c
+  grammar/gbnf_write.c
   grammar/interner.c
+  grammar/json_numbers.c
+  grammar/json_syntax.c
+  grammar/pattern.c
+  grammar/pattern_length.c
+  grammar/schema.c
+  grammar/schema_keywords.c
+  grammar/schema_parts.c
+  grammar/schema_proofs.c
   grammar/token_tree.c
   merger.c
   string_list.c

@@ -14,3 +14,6 @@ endforeach()
 
 add_executable(gguf_probe tools/gguf_probe.c)
 target_link_libraries(gguf_probe PRIVATE palmtune_library)
+
+add_executable(grammar_probe tools/grammar_probe.c)
+target_link_libraries(grammar_probe PRIVATE palmtune_library)

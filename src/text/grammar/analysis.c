@@ -22,8 +22,6 @@ static demand demand_of(pt_node node, uint8_t flag, const uint8_t *flags) {
             return (demand){0, 0};
         return (demand){node.kind == PT_CHOICE ? 1 : node.count, node.count};
     }
-    if (node.max == PT_UNBOUNDED && flags[node.items[0]] & PT_MAY_BE_EMPTY)
-        return (demand){NEVER, 0};
     for (size_t i = 0; node.kind == PT_SEQUENCE && i < node.count; i++)
         if (!(flags[node.items[i]] & PT_MAY_BE_EMPTY))
             return (demand){i + 1, i + 1};

@@ -126,14 +126,35 @@ uint32_t pt_take_hex(pt_span *rest, size_t digits) {
     return (uint32_t)pt_min(value, PT_NO_CHARACTER);
 }
 
-bool pt_take_count(pt_span *rest, uint32_t *count) {
-    size_t size = 0;
-    uint32_t value = 0;
-    while (size < rest->size && isdigit((uint8_t)rest->data[size]) && value <= PT_MAX_REPEATS)
-        value = value * 10 + (uint32_t)(rest->data[size++] - '0');
-    if (size == 0 || value > PT_MAX_REPEATS)
-        return false;
-    *count = value;
-    skip(rest, size);
-    return true;
+static void skip_any(pt_span *rest, const char *bytes) {
+    while (pt_starts_with_any(*rest, bytes))
+        skip(rest, 1);
+}
+
+// PT_UNBOUNDED if there are no digits. It stops once the count is too great.
+static uint32_t take_count(pt_span *rest, const char *blanks) {
+    static const char digits[] = "0123456789";
+    skip_any(rest, blanks);
+    uint32_t count = pt_starts_with_any(*rest, digits) ? 0 : PT_UNBOUNDED;
+    for (; pt_starts_with_any(*rest, digits) && count <= PT_MAX_REPEATS; skip(rest, 1))
+        count = count * 10 + (uint32_t)(rest->data[0] - '0');
+    skip_any(rest, blanks);
+    return count;
+}
+
+bool pt_take_repeat(pt_span *rest, const char *blanks, uint32_t *min, uint32_t *max) {
+    pt_span after = *rest;
+    uint32_t sign = pt_take_character(&after);
+    *min = sign == '+';
+    *max = sign == '?' ? 1 : PT_UNBOUNDED;
+    bool taken = sign == '*' || sign == '+' || sign == '?';
+    if (sign == '{') {
+        *min = take_count(&after, blanks);
+        *max = pt_take_text(&after, ",") ? take_count(&after, blanks) : *min;
+        taken = *min <= *max && (*max == PT_UNBOUNDED ? *min : *max) <= PT_MAX_REPEATS &&
+                pt_take_text(&after, "}");
+    }
+    if (taken)
+        *rest = after;
+    return taken;
 }

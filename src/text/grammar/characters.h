@@ -20,8 +20,14 @@ pt_expression pt_set_without(pt_grammar *grammar, pt_expression set, pt_expressi
 pt_expression pt_set_complement(pt_grammar *grammar, pt_expression set);
 pt_expression pt_set_as_utf8(pt_grammar *grammar, pt_expression set);
 
+static inline bool pt_starts_with_any(pt_span text, const char *bytes) {
+    return text.size && text.data[0] && strchr(bytes, text.data[0]);
+}
+
 // These take something off the front of `rest`, if it is there.
 bool pt_take_text(pt_span *rest, const char *text);
 uint32_t pt_take_character(pt_span *rest);          // Or PT_NO_CHARACTER.
 uint32_t pt_take_hex(pt_span *rest, size_t digits); // Or PT_NO_CHARACTER.
-bool pt_take_count(pt_span *rest, uint32_t *count); // Of at most PT_MAX_REPEATS.
+
+// *, +, ?, {m}, {m,} or {m,n}, with m <= n <= PT_MAX_REPEATS. `blanks` may surround a count.
+bool pt_take_repeat(pt_span *rest, const char *blanks, uint32_t *min, uint32_t *max);

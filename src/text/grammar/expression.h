@@ -15,6 +15,11 @@ enum {
 
 enum { PT_MAX_EXPRESSIONS = 200000, PT_MAX_REPEATS = 1000000 };
 
+// Stops at 0, and leaves a count unbounded.
+static inline uint32_t pt_count_less(uint32_t count, size_t less) {
+    return count == PT_UNBOUNDED ? count : count - (uint32_t)pt_min(count, less);
+}
+
 typedef enum pt_expression_kind {
     PT_RANGES, // One byte or character. The items are pairs of first and last, in order.
     PT_SEQUENCE,
@@ -81,7 +86,7 @@ void pt_define(pt_grammar *grammar, pt_expression rule, pt_expression item);
 enum {
     PT_ENDS = 1,         // It matches some text.
     PT_MAY_BE_EMPTY = 2, // It matches the empty text.
-    PT_ADVANCES = 4,     // It cannot loop without matching a character: no left recursion.
+    PT_ADVANCES = 4,     // It does not start with left recursion.
 };
 
 // Those flags for each expression, once every rule is defined. Free the result.

@@ -23,7 +23,7 @@ static bool expected(const reader *read, const char *what) {
 }
 
 static bool next_is_in(const reader *read, const char *bytes) {
-    return read->rest.size && read->rest.data[0] && strchr(bytes, read->rest.data[0]);
+    return pt_starts_with_any(read->rest, bytes);
 }
 
 static char take_byte(reader *read) {
@@ -137,27 +137,12 @@ static bool read_item(reader *read, pt_expression *item) {
     }
 }
 
-static bool take_count(reader *read, uint32_t *count) {
-    skip_space(read, false);
-    bool taken = pt_take_count(&read->rest, count);
-    skip_space(read, false);
-    return taken;
-}
-
 static bool read_repeats(reader *read, pt_expression *item) {
     for (skip_space(read, false); next_is_in(read, "*+?{"); skip_space(read, false)) {
-        char sign = take_byte(read);
-        uint32_t min = sign == '+';
-        uint32_t max = sign == '?' ? 1 : PT_UNBOUNDED;
-        if (sign == '{') {
-            bool has_min = take_count(read, &min);
-            if (pt_take_text(&read->rest, ","))
-                take_count(read, &max);
-            else
-                max = min;
-            if (!has_min || min > max || !pt_take_text(&read->rest, "}"))
-                return expected(read, "{m}, {m,} or {m,n}, with m <= n <= 1000000");
-        }
+        uint32_t min;
+        uint32_t max;
+        if (!pt_take_repeat(&read->rest, " \t", &min, &max))
+            return expected(read, "{m}, {m,} or {m,n}, with m <= n <= 1000000");
         *item = pt_repeat(read->grammar, *item, min, max);
     }
     return true;
@@ -210,13 +195,15 @@ static bool check_rules(const reader *read, const uint8_t *flags) {
     // From the last, since a rule that leads to a fault mostly comes before the one that has it.
     for (pt_expression rule = (pt_expression)pt_grammar_size(read->grammar); rule-- > 0;) {
         pt_node node = pt_node_of(read->grammar, rule);
+        if (flags && node.max == PT_UNBOUNDED && flags[node.items[0]] & PT_MAY_BE_EMPTY)
+            return PT_REFUSE(read->error, PT_CAUSE_REQUEST,
+                             "the grammar repeats without end something that may be empty");
         if (node.kind != PT_RULE)
             continue;
         if (node.items[0] == PT_UNDEFINED)
             return refuse_rule(read, rule, "is not defined");
         if (flags && !(flags[rule] & PT_ADVANCES))
-            return refuse_rule(read, rule,
-                               "leads to left recursion, or repeats what may be empty without end");
+            return refuse_rule(read, rule, "leads to left recursion");
         if (flags && !(flags[rule] & PT_ENDS))
             return refuse_rule(read, rule, "matches no text");
     }
