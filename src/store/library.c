@@ -99,7 +99,8 @@ static bool answers_to(const shelved *file, const char *name) {
 // the oldest, so that adding a model changes no answer.
 static shelved *find_preferred(const shelf *library, const char *name) {
     shelved *oldest = NULL;
-    for (shelved *file = library->files; file != library->files + library->count; file++) {
+    for (size_t i = 0; i < library->count; i++) {
+        shelved *file = &library->files[i];
         bool chosen = strcmp(file->entry.name, library->chosen.text) == 0;
         bool older = !oldest || file->status.st_mtime < oldest->status.st_mtime;
         if (!(chosen || older) || (name && !answers_to(file, name)) || !is_model(file) ||
