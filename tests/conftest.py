@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import real_models
+from support import llama_builds, real_models
 from support.places import unpacked_by
 from support.program import EMULATED_TIERS, NATIVE_TIERS, Program, Target, missing_flags
 
@@ -47,6 +47,12 @@ def target(request: pytest.FixtureRequest, palmtune: Program) -> Target:
 def llama_cpp() -> Path:
     """The folder of llama.cpp's programs."""
     return unpacked_by("llama-cpp")
+
+
+@pytest.fixture(scope="session", params=llama_builds.NAMES)
+def llama_server(request: pytest.FixtureRequest) -> Path:
+    """Repeats a test for each real build of llama-server."""
+    return llama_builds.server(request.param)
 
 
 @pytest.fixture(scope="session")

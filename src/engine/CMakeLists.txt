@@ -3,6 +3,16 @@ target_sources(palmtune_library PRIVATE
   config.c
   engine.c
   footprint.c
+  llamacpp/builds.c
+  llamacpp/completion.c
+  llamacpp/failure.c
+  llamacpp/generate.c
+  llamacpp/llamacpp.c
+  llamacpp/server.c
+  llamacpp/shape.c
+  llamacpp/start.c
+  llamacpp/state.c
+  llamacpp/trials.c
   native/attention.c
   native/attention_block.c
   native/checkpoint.c

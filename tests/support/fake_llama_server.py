@@ -92,7 +92,7 @@ def misbehave(settings: dict[str, Any], moment: str) -> None:
     print(f"fake error: {fault} at {moment}\nlast words", file=sys.stderr, flush=True)
     if fault in SIGNALS:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        os.kill(os.getpid(), SIGNALS[fault])
+        signal.raise_signal(SIGNALS[fault])
     if fault == "hang":
         time.sleep(3600)
     os._exit(1)

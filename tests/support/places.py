@@ -45,7 +45,7 @@ def built_program(preset: str) -> Path:
 
 
 @functools.cache
-def unpacked_by(script: str) -> Path:
+def unpacked_by(script: str, *args: str) -> Path:
     """The folder that one of the project's scripts fills and prints."""
-    command = [CHECKOUT / "scripts" / script]
+    command = [CHECKOUT / "scripts" / script, *args]
     return Path(subprocess.check_output(command, text=True).removesuffix("\n"))

@@ -120,6 +120,20 @@ class SmallModel:
 TINY = SmallModel("llama", "F32", 64, 1, 1, 64, 64)
 
 
+def mixture_of_experts(path: Path, **tokenizer: object) -> Path:
+    """Four experts, two to a token: an architecture that only llama.cpp runs."""
+    keys = {"expert_count": 4, "expert_used_count": 2, "expert_feed_forward_length": 64}
+    model = SmallModel("qwen3moe", "F32", 64, 2, 2, 32, 64, keys=keys)
+    tensors = SmallModel("qwen3", "F32", 64, 2, 2, 32, 64).tensors()
+    rng = np.random.default_rng(0)
+    for layer in range(LAYERS):
+        tensors[f"blk.{layer}.ffn_gate_inp.weight"] = rng.normal(0, 1, (4, 64))
+        for name in ["gate", "up", "down"]:
+            del tensors[f"blk.{layer}.ffn_{name}.weight"]
+            tensors[f"blk.{layer}.ffn_{name}_exps.weight"] = rng.normal(0, 0.1, (4, 64, 64))
+    return model.write(path, tensors, **tokenizer)
+
+
 def reciter(path: Path, text: bytes, *, then_end: bool = True) -> Path:
     """A model that follows each byte of `text`, all different, with the next one.
 

@@ -17,3 +17,6 @@ target_link_libraries(gguf_probe PRIVATE palmtune_library)
 
 add_executable(grammar_probe tools/grammar_probe.c)
 target_link_libraries(grammar_probe PRIVATE palmtune_library)
+
+add_executable(engine_driver tools/engine_driver.c)
+target_link_libraries(engine_driver PRIVATE palmtune_library)

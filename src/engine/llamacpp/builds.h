@@ -31,7 +31,6 @@ typedef struct pt_llamacpp_build {
     pt_path path;      // Of its llama-server.
     char version[64];  // What --version prints after "version: ".
     char flags[16384]; // The long options in its --help; ask pt_llamacpp_has_flag.
-    bool has_speculation;
     bool flash_attention_takes_value;
     pt_accelerator devices[PT_MAX_ACCELERATORS]; // The CPU is not among them.
     size_t device_count;
