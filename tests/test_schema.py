@@ -17,6 +17,7 @@ import pytest
 
 from support import random_schemas
 from support.grammar_probe import Probe, write_vocabulary
+from support.reference import run_llama
 from support.schemas import (
     BOOLEAN,
     NULL,
@@ -28,6 +29,7 @@ from support.schemas import (
     record,
     text,
 )
+from support.small_models import TINY, VOCABULARY
 
 
 @pytest.fixture(scope="module")
@@ -180,6 +182,7 @@ def test_strings(probe):
     good = ['"é"', r'"\u00E9"', r'"\ud83d\ude00"', r'"\/"', r'"\n"', r'"\u001f"', '""']
     bad = [r'"\ud83d"', r'"\ude00"', r'"\u0000"', '"\n"', r'"\x"', '"ab"', '"""', ' ""', '"" ']
     assert probe.admitted(good + bad, schema=text(1)) == good
+    check_exact(probe, {"enum": ["😀", "\x01", "ab"], "maxLength": 1}, ["😀", "\x01", "ab", ""])
 
 
 def test_white_space_is_bounded(probe):
@@ -265,6 +268,36 @@ def test_formats(probe, name, parse, good, bad):
     assert probe.admitted(quoted, schema=formatted(name)) == quoted[: len(good)]
 
 
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"prefixItems": SCHEMAS[:-2], "minItems": len(SCHEMAS) - 2, "items": False},
+        *SCHEMAS[-2:],  # These refer to their own root.
+        record(long=matching("^[a-c]{2001,2003}$"), spare=text(4500), any={"maxProperties": 0}),
+    ],
+)
+def test_llama_cpp_follows_the_grammar(probe, tmp_path, schema):
+    grammar = tmp_path / "schema.gbnf"
+    grammar.write_text(probe(schema=schema)["grammar"])
+    settings = ["-p", "a", "-no-cnv", "--no-display-prompt", "-t", 1, "-c", 8192]
+    settings += ["--temp", 9, "--top-k", 0, "--seed", 1]
+    # llama.cpp takes an overlong sequence of byte tokens for a character, whatever the grammar.
+    leads = [VOCABULARY["tokens"].index(lead) for lead in ("<0xE0>", "<0xF0>")]
+    settings += [word for lead in leads for word in ("--logit-bias", f"{lead}-inf")]
+    output = run_llama("llama-completion", "-m", TINY.path, "--grammar-file", grammar, *settings)
+    assert "[end of text]" in output
+    validator(schema).validate(json.JSONDecoder().raw_decode(output)[0])
+
+
+@pytest.mark.parametrize("limit", [30, 255, 1024, 1025, 2047, 2048])
+@pytest.mark.parametrize(
+    ("name", "good"), [("uri", "http://a.example/b"), ("email", "a@b.example")]
+)
+def test_formats_take_any_length_limit(probe, name, good, limit):
+    texts = [json.dumps(good), json.dumps(good + "c" * limit)]
+    assert probe.admitted(texts, schema=formatted(name, maxLength=limit)) == texts[:1]
+
+
 def test_a_schema_as_large_as_openai_takes(probe):
     choices = {"enum": [f"choice number {i}" for i in range(1000)]}
     schema = record(**{f"property {i}": text(i % 50) for i in range(4999)}, last=choices)
@@ -306,6 +339,7 @@ def test_a_schema_as_large_as_openai_takes(probe):
         (record(self={"$ref": "#"}), "no value"),
         ({"allOf": [NULL, BOOLEAN]}, "no value"),
         ({"allOf": [{"anyOf": [{"minimum": i}, {"maximum": i}]} for i in range(30)]}, "too"),
+        ({"enum": [*range(50000)]}, "too complex"),
         (matching("^(a+b+c+)+$", maxLength=900000), "too large"),
     ],
 )

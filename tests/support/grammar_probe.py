@@ -1,7 +1,6 @@
 """Runs tests/unit/tools/grammar_probe.c, which is built beside the unit tests."""
 
 import json
-import os
 import subprocess
 from pathlib import Path
 
@@ -43,7 +42,7 @@ class Probe:
     """A context manager, to be called with a request's members. Its source lists them."""
 
     def __init__(self, vocabulary: Path):
-        build = built_program(os.environ.get("PALMTUNE_PROBE_PRESET", "release")).parent
+        build = built_program("release").parent
         command = [build / "tests" / "unit" / "grammar_probe", vocabulary]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 

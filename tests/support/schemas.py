@@ -51,7 +51,7 @@ SCHEMAS: list[dict] = [
     record(value={"anyOf": [text(4), between(0, 9), array(BOOLEAN, 2), NULL]}),
     record(point={"type": "array", "prefixItems": [between(0, 9), text(3)], "items": False}),
     record(grid=array(array(between(0, 1), 2, minItems=2), 2)),
-    record(**{"naïve key": BOOLEAN, 'a"b\\c\n': NULL, "": text(2), "😀": between(5, 5)}),
+    record(**{"naïve key": BOOLEAN, 'a"b\\c\n': NULL, "": text(2), "日本": between(5, 5)}),
     {"type": "object", "properties": {"a": BOOLEAN, "b": text(3), "c": NULL}, "required": ["b"]},
     {"type": "object", "properties": {"x": between(-9, 9), "y": between(-9, 9), "never": False}},
     {"allOf": [{"properties": {"n": between(0, 50)}}, record(n=between(40, 99), ok=BOOLEAN)]},

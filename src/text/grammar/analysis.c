@@ -59,8 +59,9 @@ static void spread(const pt_grammar *grammar, uint8_t flag, uint8_t *flags, tall
         flags[earner] |= flag;
         for (uint32_t at = tallies[earner].first_use; at; at = uses[at].next) {
             uint32_t *missing = &tallies[uses[at].user].missing;
-            if (*missing > 0 && --*missing == 0)
+            if (*missing == 1)
                 earners[earner_count++] = uses[at].user;
+            *missing -= *missing > 0;
         }
     }
 }

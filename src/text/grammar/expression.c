@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { MAX_WORDS = 20 * PT_MAX_EXPRESSIONS };
+enum { MAX_WORDS = 20 * PT_MAX_EXPRESSIONS, MAX_WORK = 40000000 };
 
 // A node's key is its kind, then its items, then a repeat's counts.
 enum { NOTE_SHORTEST, NOTE_LONGEST, NOTE_DEFINITION, NOTE_COUNT };
@@ -49,7 +49,8 @@ static void measure(const pt_grammar *grammar, pt_node node, uint32_t *notes) {
 static pt_expression make_from(pt_grammar *grammar, pt_expression_kind kind, size_t start) {
     pt_push(&grammar->list, 0);
     pt_words key = pt_pop_from(&grammar->list, start);
-    if (grammar->list.full)
+    grammar->work += key.count;
+    if (pt_grammar_is_full(grammar))
         return PT_NOTHING;
     memmove(grammar->list.items + start + 1, key.items, (key.count - 1) * sizeof *key.items);
     grammar->list.items[start] = kind;
@@ -80,11 +81,15 @@ void pt_grammar_close(pt_grammar *grammar) {
     pt_word_stack_close(&grammar->list);
 }
 
+bool pt_grammar_is_full(const pt_grammar *grammar) {
+    return grammar->nodes.full || grammar->list.full || grammar->work > MAX_WORK;
+}
+
 bool pt_grammar_check(const pt_grammar *grammar, pt_error *error) {
-    return (!grammar->nodes.full && !grammar->list.full) ||
+    return !pt_grammar_is_full(grammar) ||
            PT_REFUSE(error, PT_CAUSE_REQUEST,
-                     "the grammar is too large; the limits are %d expressions and %d MB",
-                     PT_MAX_EXPRESSIONS, MAX_WORDS / 250000);
+                     "the grammar is too large; the limits are %d expressions, %d MB and %d steps",
+                     PT_MAX_EXPRESSIONS, MAX_WORDS / (1000000 / (int)sizeof(uint32_t)), MAX_WORK);
 }
 
 static int compare_ranges(const void *a, const void *b) {

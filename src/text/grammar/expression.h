@@ -42,11 +42,13 @@ typedef struct pt_node {
 typedef struct pt_grammar {
     pt_interner nodes;
     pt_word_stack list; // Items for the functions named "from", which take them off again.
+    size_t work;        // The words of all that was asked for, new or not.
 } pt_grammar;
 
 // Close a zeroed grammar whether or not this succeeds.
 bool pt_grammar_open(pt_grammar *grammar, pt_error *error);
 void pt_grammar_close(pt_grammar *grammar);
+bool pt_grammar_is_full(const pt_grammar *grammar);
 bool pt_grammar_check(const pt_grammar *grammar, pt_error *error);
 
 static inline size_t pt_grammar_size(const pt_grammar *grammar) {

@@ -30,39 +30,48 @@
 #define GROUP HEX "{1,4}"
 #define GROUPS(more) GROUP "(:" GROUP "){0," #more "}"
 #define AROUND_GAP(before, after) "|" GROUP "(:" GROUP "){" #before "}::(" GROUPS(after) ")?"
+#define IPV6_WITHOUT_GAP GROUP "(:" GROUP "){7}"
+// clang-format off
+#define IPV6_WITH_GAP "::(" GROUPS(6) ")?" AROUND_GAP(0, 5) AROUND_GAP(1, 4) AROUND_GAP(2, 3) \
+    AROUND_GAP(3, 2) AROUND_GAP(4, 1) AROUND_GAP(5, 0) "|(" GROUP ":){7}:"
+// clang-format on
 
-#define HOST "((" LABEL "\\.){0,5}" TOP_LABEL "|" IPV4 ")"
 #define URI_CHARACTER "([a-zA-Z0-9._~!$&'()*+,;=:@/?-]|%" HEX HEX ")"
-#define URI                                                                                        \
-    "[a-z][a-z0-9+.-]{0,15}://" HOST "(:([1-5]\\d{4}|[1-9]\\d{0,3}))?"                             \
-    "([/?]" URI_CHARACTER "{0,500})?(#" URI_CHARACTER "{0,100})?"
+#define URI(name, path_count, fragment_count)                                                      \
+    "^[a-z][a-z0-9+.-]{0,15}://(" name "|" IPV4 ")(:([1-5]\\d{4}|[1-9]\\d{0,3}))?"                 \
+    "([/?]" URI_CHARACTER path_count ")?(#" URI_CHARACTER fragment_count ")?$"
+#define HOST "(" LABEL "\\.){0,5}" TOP_LABEL
 
+// The first row that fits a string's limit is used. Counting a whole's characters as well as each
+// part's takes many rules, so a URI's parts either have no counts, or ones that keep to the limit.
 static const struct {
     const char *name;
     const char *pattern;
+    uint32_t greatest_limit;
 } formats[] = {
-    {"date", "^" DATE "$"},
-    {"time", "^" TIME "$"},
-    {"date-time", "^" DATE "T" TIME "$"},
-    {"duration", "^P(" UNITS("Y", "M", "D") "(" HOURS ")?|" HOURS "|" COUNT "W)$"},
-    {"uuid", "^" UUID(HEX, HEX) "$"},
-    {"uuid4", "^" UUID("4", "[89abAB]") "$"},
-    {"email", "^" ATOM "{1,24}(\\." ATOM "{1,19}){0,2}@(" LABEL "\\.){1,4}" TOP_LABEL "$"},
-    {"hostname", "^" LABEL "(\\." LABEL "){0,6}$"},
-    {"ipv4", "^" IPV4 "$"},
-    {"ipv6",
-     "^(" GROUP "(:" GROUP "){7}|::(" GROUPS(6) ")?" AROUND_GAP(0, 5) AROUND_GAP(1, 4)
-         AROUND_GAP(2, 3) AROUND_GAP(3, 2) AROUND_GAP(4, 1) AROUND_GAP(5, 0) "|(" GROUP ":){7}:)$"},
-    {"uri", "^" URI "$"},
+    {"date", "^" DATE "$", PT_UNBOUNDED},
+    {"time", "^" TIME "$", PT_UNBOUNDED},
+    {"date-time", "^" DATE "T" TIME "$", PT_UNBOUNDED},
+    {"duration", "^P(" UNITS("Y", "M", "D") "(" HOURS ")?|" HOURS "|" COUNT "W)$", PT_UNBOUNDED},
+    {"uuid", "^" UUID(HEX, HEX) "$", PT_UNBOUNDED},
+    {"uuid4", "^" UUID("4", "[89abAB]") "$", PT_UNBOUNDED},
+    {"email", "^" ATOM "{1,24}(\\." ATOM "{1,19}){0,2}@(" LABEL "\\.){1,4}" TOP_LABEL "$",
+     PT_UNBOUNDED},
+    {"hostname", "^" LABEL "(\\." LABEL "){0,6}$", PT_UNBOUNDED},
+    {"ipv4", "^" IPV4 "$", PT_UNBOUNDED},
+    {"ipv6", "^(" IPV6_WITHOUT_GAP "|" IPV6_WITH_GAP ")$", PT_UNBOUNDED},
+    {"uri", URI("([a-zA-Z0-9]+(-[a-zA-Z0-9]+)*\\.)*[a-zA-Z]+", "*", "*"), 1024},
+    {"uri", URI(HOST, "{0,220}", "{0,40}"), 2047},
+    {"uri", URI(HOST, "{0,500}", "{0,100}"), PT_UNBOUNDED},
     // Pydantic's, for secrets, bytes and paths.
-    {"password", ""},
-    {"binary", ""},
-    {"path", ""},
+    {"password", "", PT_UNBOUNDED},
+    {"binary", "", PT_UNBOUNDED},
+    {"path", "", PT_UNBOUNDED},
 };
 
-bool pt_format_pattern(pt_span format, pt_span *pattern) {
+bool pt_format_pattern(pt_span format, uint32_t max_length, pt_span *pattern) {
     for (size_t i = 0; i < PT_COUNT(formats); i++)
-        if (pt_span_is(format, formats[i].name)) {
+        if (pt_span_is(format, formats[i].name) && max_length <= formats[i].greatest_limit) {
             *pattern = pt_span_of(formats[i].pattern);
             return true;
         }

@@ -101,7 +101,7 @@ static pt_expression other_text(pt_grammar *grammar, pt_span *keys, size_t count
     pt_expression taken = PT_NOTHING;
     if (keys[0].size > 0)
         pt_push(&grammar->list, PT_EMPTY);
-    for (size_t first = keys[0].size == 0, end; first < count && !grammar->nodes.full;
+    for (size_t first = keys[0].size == 0, end; first < count && !pt_grammar_is_full(grammar);
          first = end) {
         uint32_t character = pt_take_character(&keys[first]);
         for (end = first + 1; end < count; end++) {

@@ -68,7 +68,7 @@ pt_expression pt_pattern_with_length(pt_grammar *grammar, pt_expression text, ui
                                      uint32_t max) {
     pt_expression rule = (pt_expression)pt_grammar_size(grammar);
     pt_expression whole = limited(grammar, text, PT_EMPTY, min, max);
-    for (; rule < pt_grammar_size(grammar) && !grammar->nodes.full; rule++) {
+    for (; rule < pt_grammar_size(grammar) && !pt_grammar_is_full(grammar); rule++) {
         pt_node node = pt_node_of(grammar, rule);
         if (node.kind == PT_RULE)
             pt_define(grammar, rule, unroll(grammar, node.key.items));

@@ -93,13 +93,13 @@ static pt_expression number(compiler *compile, const pt_parts *parts, unsigned t
 }
 
 // The pattern that the parts' "pattern" or "format" gives, with NULL data if they have none.
-static pt_span pattern_of(compiler *compile, const pt_parts *parts) {
+static pt_span pattern_of(compiler *compile, const pt_parts *parts, uint32_t max_length) {
     pt_span found = {0};
     for (size_t i = 0; i < 2 * parts->count; i++) {
         const json_t *schema = parts->items[i / 2].schema;
         const json_t *given = json_object_get(schema, i % 2 ? "format" : "pattern");
         pt_span pattern = pt_json_span(given);
-        if (given && i % 2 && !pt_format_pattern(pattern, &pattern))
+        if (given && i % 2 && !pt_format_pattern(pattern, max_length, &pattern))
             pt_schema_refuse(&compile->reader, schema, "the \"format\" \"%.*s\" cannot be enforced",
                              PT_SPAN_ARGUMENTS(pattern));
         if (pattern.size == 0)
@@ -115,7 +115,7 @@ static pt_span pattern_of(compiler *compile, const pt_parts *parts) {
 static pt_expression string(compiler *compile, const pt_parts *parts) {
     pt_grammar *grammar = &compile->grammar;
     counts length = counts_of(parts, PT_JSON_STRING);
-    pt_span pattern = pattern_of(compile, parts);
+    pt_span pattern = pattern_of(compile, parts, length.max);
     if (!pattern.data)
         return pt_json_quoted(grammar,
                               pt_repeat(grammar, compile->character, length.min, length.max));

@@ -8,7 +8,7 @@
 #include "text/grammar/characters.h"
 #include "text/grammar/schema_parts.h"
 
-enum { MAX_WORK = 4000000, MAX_PLACE_DEPTH = 64 };
+enum { MAX_WORK = 10000000, MAX_PLACE_DEPTH = 64 };
 
 static bool find_place(const json_t *from, const json_t *wanted, size_t depth, pt_buffer *place) {
     if (from == wanted)

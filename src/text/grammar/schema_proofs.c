@@ -7,19 +7,21 @@
 enum { MAX_PROPERTY_DEPTH = 3, MAX_DEPTH = 24 };
 
 // Unlike json_equal, it holds 1 equal to 1.0.
-static bool equal(const json_t *a, const json_t *b) {
+static bool equal(pt_schema_reader *reader, const json_t *a, const json_t *b) {
     if (json_is_number(a) && json_is_number(b))
         return pt_json_exact(a) == pt_json_exact(b);
     if (!b || json_typeof(a) != json_typeof(b) || json_array_size(a) != json_array_size(b) ||
-        json_object_size(a) != json_object_size(b))
+        json_object_size(a) != json_object_size(b) ||
+        !pt_schema_spend(reader,
+                         json_array_size(a) + json_object_size(a) + json_string_length(a) / 256))
         return false;
     for (size_t i = 0; i < json_array_size(a); i++)
-        if (!equal(json_array_get(a, i), json_array_get(b, i)))
+        if (!equal(reader, json_array_get(a, i), json_array_get(b, i)))
             return false;
     const char *key;
     json_t *member;
     json_object_foreach((json_t *)a, key, member) {
-        if (!equal(member, json_object_get(b, key)))
+        if (!equal(reader, member, json_object_get(b, key)))
             return false;
     }
     return !json_is_string(a) || json_equal(a, b);
@@ -28,7 +30,7 @@ static bool equal(const json_t *a, const json_t *b) {
 static bool lists(pt_schema_reader *reader, const json_t *values, const json_t *value) {
     pt_schema_spend(reader, json_array_size(values) / 16);
     for (size_t i = 0; i < json_array_size(values); i++)
-        if (equal(json_array_get(values, i), value))
+        if (equal(reader, json_array_get(values, i), value))
             return true;
     return false;
 }
@@ -66,14 +68,15 @@ static long double measure(const json_t *value) {
 bool pt_parts_reject(pt_schema_reader *reader, const pt_parts *parts, const json_t *value) {
     unsigned type = pt_json_type_of(value);
     pt_bound point = {measure(value), false};
-    if (!pt_schema_spend(reader, parts->count) || !(pt_parts_allowed_types(parts) & type) ||
+    if (!pt_schema_spend(reader, parts->count + json_string_length(value) / 16) ||
+        !(pt_parts_allowed_types(parts) & type) ||
         (type > PT_JSON_BOOLEAN &&
          do_not_meet(bounds_on(parts, type), (pt_interval){point, point})))
         return true;
     for (size_t i = 0; i < parts->count; i++) {
         const json_t *only = pt_part_keyword(parts, i, "const");
         const json_t *values = pt_part_keyword(parts, i, "enum");
-        if ((only && !equal(only, value)) || (values && !lists(reader, values, value)))
+        if ((only && !equal(reader, only, value)) || (values && !lists(reader, values, value)))
             return true;
     }
     return false;

@@ -11,8 +11,8 @@
 
 enum {
     PT_ALPHABETS = 7,
-    PT_SLICES,             // The last holds the tokens that fit no other.
-    PT_SLICED_LENGTH = 32, // In characters. Longer tokens fit none.
+    PT_SLICES = PT_ALPHABETS + 1, // The last holds the tokens that fit no other.
+    PT_SLICED_LENGTH = 32,        // In characters. Longer tokens fit none.
     PT_MAX_PIECE_BYTES = 1024,
 };
 
