@@ -123,7 +123,7 @@ def test_a_grammar_holds_and_writes_no_control_token(engine):
 
 
 def test_split_characters_and_bad_bytes_come_a_token_at_a_time(open_engine, llama_server, tmp_path):
-    text = "aé🦩".encode()[:2] + b"\x80" + "🦩".encode() + b"\xff\xa0\xe2z\xe4"
+    text = "aÀ🦩".encode() + b"\xff\xa0\xe2Z\xe4"
     with open_engine(llama_server, small_models.reciter(tmp_path / "m.gguf", text)) as engine:
         for count in range(1, len(text) + 1):
             reply = engine.generate(tokens=[byte_token(text[0])], max_tokens=count)

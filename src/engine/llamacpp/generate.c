@@ -49,11 +49,12 @@ static bool ends_inside_character(pt_span bytes) {
 }
 
 // The longest token that fits `bytes` at `at` and would have been hidden; its size is 0 if none.
+// Of equals the last wins, since a vocabulary lists its fallback bytes first.
 static pt_option longest_hidden(const pt_llama_session *session, pt_span bytes, size_t at) {
     pt_option best = {0};
     for (pt_token token = 0; (size_t)token < session->engine.info.vocabulary; token++) {
         pt_span piece = pt_tokenizer_piece(session->tokenizer, token);
-        if (piece.size > best.piece.size && piece.size <= bytes.size - at &&
+        if (piece.size >= pt_max(best.piece.size, 1) && piece.size <= bytes.size - at &&
             memcmp(piece.data, bytes.data + at, piece.size) == 0 &&
             ends_inside_character((pt_span){bytes.data, at + piece.size}))
             best = (pt_option){.token = token, .piece = piece};
