@@ -12,6 +12,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/numbers.h"
+
 bool pt_path_format(pt_path *path, pt_error *error, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -84,6 +86,19 @@ void pt_release_mapped(const uint8_t *data, size_t size) {
     size_t skipped = -(uintptr_t)data % page;
     if (size >= skipped + page)
         madvise((void *)(data + skipped), (size - skipped) / page * page, MADV_DONTNEED);
+}
+
+bool pt_visit_file(const char *path, pt_piece_visitor *visit, void *context, pt_error *error) {
+    enum { PIECE_BYTES = 1 << 20 };
+    pt_mapping file;
+    bool visited = pt_map_file(&file, path, error);
+    for (size_t at = 0; visited && at < file.size; at += PIECE_BYTES) {
+        pt_span piece = {(const char *)file.data + at, pt_min(PIECE_BYTES, file.size - at)};
+        visited = visit(context, piece, (double)at / (double)file.size, error);
+        pt_release_mapped(file.data + at, piece.size);
+    }
+    pt_unmap_file(&file);
+    return visited;
 }
 
 static bool read_stream(FILE *stream, const char *path, size_t limit, char **text, size_t *size,

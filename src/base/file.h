@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/span.h"
 
 typedef struct pt_path {
     char text[PATH_MAX];
@@ -36,6 +37,12 @@ void pt_unmap_file(pt_mapping *mapping);
 
 // Gives up the whole pages within a part of a mapped file. Reading them again brings them back.
 void pt_release_mapped(const uint8_t *data, size_t size);
+
+// `fraction` is how much of the file came before the piece.
+typedef bool pt_piece_visitor(void *context, pt_span piece, double fraction, pt_error *error);
+
+// Goes through a file of any size in little memory, until a visit fails.
+bool pt_visit_file(const char *path, pt_piece_visitor *visit, void *context, pt_error *error);
 
 // Reads anything readable, pipes and /proc included. The result ends in an extra NUL; free it.
 char *pt_read_file(const char *path, size_t limit, size_t *size, pt_error *error);

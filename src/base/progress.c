@@ -19,3 +19,10 @@ bool pt_progress_part_forward(void *part, const char *task, double fraction) {
     pt_error ignored;
     return pt_progress_part_report(part, fraction, &ignored);
 }
+
+static bool cancel(void *context, const char *task, double fraction) {
+    (void)context, (void)task, (void)fraction;
+    return false;
+}
+
+const pt_progress pt_never_wait = {cancel, NULL};

@@ -13,6 +13,9 @@ typedef struct pt_progress {
 bool pt_progress_report(const pt_progress *progress, const char *task, double fraction,
                         pt_error *error);
 
+// Cancels at once, for a lock that is wanted only if it is free.
+extern const pt_progress pt_never_wait;
+
 // A share of a task, for a step that counts its own progress from 0 to 1.
 typedef struct pt_progress_part {
     const pt_progress *whole;

@@ -1,6 +1,7 @@
 // Bytes that someone else owns, with no NUL after them.
 #pragma once
 
+#include <ctype.h>
 #include <stdbool.h>
 #include <string.h>
 #include <strings.h>
@@ -20,6 +21,15 @@ static inline bool pt_span_is(pt_span span, const char *text) {
 
 static inline bool pt_span_is_any_case(pt_span span, const char *text) {
     return span.size == strlen(text) && strncasecmp(span.data, text, span.size) == 0;
+}
+
+// Without the white space at its ends.
+static inline pt_span pt_span_trim(pt_span span) {
+    while (span.size && isspace((unsigned char)span.data[0]))
+        span = (pt_span){span.data + 1, span.size - 1};
+    while (span.size && isspace((unsigned char)span.data[span.size - 1]))
+        span.size--;
+    return span;
 }
 
 // The first place in `span` that holds `part`, or NULL.

@@ -13,8 +13,11 @@ add_executable(palmtune
   lab_output.c
   main.c
   model.c
+  models.c
   options.c
   perplexity.c
+  pull.c
+  rm.c
   run.c
   text.c
   tokenize.c

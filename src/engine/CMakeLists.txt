@@ -23,6 +23,7 @@ target_sources(palmtune_library PRIVATE
   native/linear_blocks.c
   native/model.c
   native/native.c
+  native/outline.c
   native/pass.c
   native/pool.c
   native/rope.c

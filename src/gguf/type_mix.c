@@ -1,5 +1,7 @@
 #include "gguf/type_mix.h"
 
+#include <stdlib.h>
+
 #include "base/numbers.h"
 
 static const pt_type_mix mixes[] = {
@@ -75,4 +77,18 @@ pt_tensor_type pt_type_mix_choose(const pt_type_mix *mix, const pt_model_plan *m
     while (tensor->row_length % pt_type_block_values(type) != 0)
         type = with_smaller_blocks(type);
     return type;
+}
+
+bool pt_type_mix_bytes(const pt_type_mix *mix, const pt_model_plan *model, uint64_t *bytes,
+                       pt_error *error) {
+    size_t count;
+    pt_tensor_plan *tensors = pt_plan_tensors(model, &count, error);
+    if (!tensors)
+        return false;
+    *bytes = 0;
+    for (const pt_tensor_plan *tensor = tensors; tensor < tensors + count; tensor++)
+        *bytes += pt_type_bytes(pt_type_mix_choose(mix, model, tensor),
+                                tensor->rows * tensor->row_length);
+    free(tensors);
+    return true;
 }

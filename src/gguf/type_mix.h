@@ -18,3 +18,7 @@ const char *pt_type_mix_label(uint32_t file_type);
 // The type that llama-quantize, without an importance matrix, gives a tensor.
 pt_tensor_type pt_type_mix_choose(const pt_type_mix *mix, const pt_model_plan *model,
                                   const pt_tensor_plan *tensor);
+
+// The size of all the model's tensors.
+bool pt_type_mix_bytes(const pt_type_mix *mix, const pt_model_plan *model, uint64_t *bytes,
+                       pt_error *error);

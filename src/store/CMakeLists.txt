@@ -1,16 +1,29 @@
 target_sources(palmtune_library PRIVATE
+  catalog.c
+  checksum.c
   conversation_export.c
   conversations.c
   database.c
+  download.c
   folders.c
+  hub.c
+  hub_choice.c
+  hub_convert.c
+  import.c
   library.c
   lock.c
   model.c
   model_name.c
+  pull.c
+  remote.c
+  remove.c
   result.c
   results.c
   rows.c
   settings.c
+  source.c
+  staging.c
   stand_in.c
+  storage.c
   tuned.c
 )

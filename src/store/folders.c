@@ -32,6 +32,7 @@ bool pt_folders_find(pt_folders *folders, pt_error *error) {
     return find_roots(&folders->data, &cache, error) &&
            pt_path_format(&folders->stand_ins, error, "%s/stand-ins", cache.text) &&
            pt_path_format(&folders->models, error, "%s/models", folders->data.text) &&
+           pt_path_format(&folders->downloads, error, "%s/.downloads", folders->models.text) &&
            pt_path_format(&folders->states, error, "%s/states", cache.text) &&
            pt_path_format(&folders->packed, error, "%s/packed", cache.text);
 }

@@ -7,6 +7,7 @@
 typedef struct pt_folders {
     pt_path data;      // What cannot be made again for free: the database.
     pt_path models;    // The library.
+    pt_path downloads; // Inside it, and hidden: what is on its way there.
     pt_path stand_ins; // These three are caches, and safe to delete.
     pt_path packed;
     pt_path states;

@@ -41,10 +41,12 @@ static void shelve(shelf *library, const char *file_name) {
     shelved *file = &library->files[library->count];
     pt_span name = pt_without_gguf_suffix(pt_span_of(file_name));
     snprintf(file->entry.name, sizeof file->entry.name, "%.*s", (int)name.size, name.data);
-    if (pt_path_format(&file->entry.path, &(pt_error){0}, "%s/%s", library->folders.models.text,
-                       file_name) &&
-        stat(file->entry.path.text, &file->status) == 0 && S_ISREG(file->status.st_mode))
-        library->count++;
+    if (!pt_path_format(&file->entry.path, &(pt_error){0}, "%s/%s", library->folders.models.text,
+                        file_name))
+        return;
+    if (stat(file->entry.path.text, &file->status) != 0) // A link to nothing is listed as unusable.
+        file->status = (struct stat){0};
+    library->count += !S_ISDIR(file->status.st_mode);
 }
 
 // The caller frees library->files, after a failure too.
@@ -64,8 +66,22 @@ static bool read_shelf(shelf *library, pt_error *error) {
         free(names[i]);
     }
     free((void *)names);
-    return library->files && pt_setting_load_text(library->folders.data.text, default_setting,
-                                                  &library->chosen, error);
+    return library->files != NULL;
+}
+
+static bool read_shelf_and_choice(shelf *library, pt_error *error) {
+    return read_shelf(library, error) &&
+           pt_setting_load_text(library->folders.data.text, default_setting, &library->chosen,
+                                error);
+}
+
+// A vision projector and a LoRA adapter are GGUF files too.
+static bool check_type(const pt_gguf *gguf, pt_span architecture, pt_error *error) {
+    pt_span type = pt_span_of(pt_span_is(architecture, "clip") ? "mmproj" : "model");
+    return pt_gguf_get_string(gguf, "general.type", PT_OPTIONAL, &type, error) &&
+           ((pt_span_is(type, "model") && pt_gguf_tensor_count(gguf) > 0) ||
+            PT_FAIL(error, "%s is no language model: its type is \"%.*s\", with %zu tensors",
+                    pt_gguf_path(gguf), PT_SPAN_ARGUMENTS(type), pt_gguf_tensor_count(gguf)));
 }
 
 static bool inspect(shelved *file, pt_error *error) {
@@ -74,6 +90,7 @@ static bool inspect(shelved *file, pt_error *error) {
     bool read =
         gguf &&
         pt_gguf_get_string(gguf, "general.architecture", PT_REQUIRED, &architecture, error) &&
+        check_type(gguf, architecture, error) &&
         pt_gguf_get_bool(gguf, PT_STAND_IN_KEY, PT_OPTIONAL, &file->stand_in, error);
     if (read) {
         snprintf(file->architecture, sizeof file->architecture, "%.*s",
@@ -91,8 +108,7 @@ static bool is_model(shelved *file) {
 }
 
 static bool answers_to(const shelved *file, const char *name) {
-    return pt_model_name_matches(pt_model_name_split(pt_span_of(file->entry.name)),
-                                 pt_model_name_split(pt_span_of(name)));
+    return pt_model_name_matches(pt_span_of(file->entry.name), pt_span_of(name));
 }
 
 // Of the real models that answer to `name`, or of all for NULL: the one that the user chose, else
@@ -151,7 +167,7 @@ static bool fail_to_find(const shelf *library, const char *name, pt_error *error
 }
 
 static shelved *find(shelf *library, const char *name, pt_error *error) {
-    if (!read_shelf(library, error))
+    if (!read_shelf_and_choice(library, error))
         return NULL;
     shelved *found = name ? find_named(library, name) : find_preferred(library, NULL);
     return (found ? inspect(found, error) : fail_to_find(library, name, error)) ? found : NULL;
@@ -167,6 +183,38 @@ bool pt_library_find(pt_library_entry *entry, const char *name, pt_error *error)
     return is_found;
 }
 
+static bool find_only(const shelf *library, const char *name, pt_library_entry *entry,
+                      pt_error *error) {
+    const shelved *exact = find_exactly(library, name);
+    const shelved *found = exact;
+    for (size_t i = 0; !exact && i < library->count; i++) {
+        const shelved *file = &library->files[i];
+        if (!answers_to(file, name))
+            continue;
+        if (found)
+            return PT_REFUSE(error, PT_CAUSE_REQUEST,
+                             "\"%s\" could mean %s or %s; give the whole name", name,
+                             found->entry.name, file->entry.name);
+        found = file;
+    }
+    if (!found)
+        return fail_to_find(library, name, error);
+    *entry = found->entry;
+    return true;
+}
+
+bool pt_library_find_file(pt_library_entry *entry, const char *name, pt_error *error) {
+    shelf library;
+    bool found = read_shelf(&library, error) && find_only(&library, name, entry, error);
+    free(library.files);
+    return found;
+}
+
+bool pt_library_check_file(const char *path, pt_error *error) {
+    shelved file = {0};
+    return pt_path_format(&file.entry.path, error, "%s", path) && inspect(&file, error);
+}
+
 static json_t *describe(const shelved *file, bool is_default) {
     return json_pack("{so so sI sI sb sb so so}", "name", pt_json_text(file->entry.name), "path",
                      pt_json_text(file->entry.path.text), "size", (json_int_t)file->status.st_size,
@@ -177,12 +225,28 @@ static json_t *describe(const shelved *file, bool is_default) {
 
 json_t *pt_library_list(pt_error *error) {
     shelf library;
-    json_t *list = read_shelf(&library, error) ? json_array() : NULL;
+    json_t *list = read_shelf_and_choice(&library, error) ? json_array() : NULL;
     const shelved *preferred = list ? find_preferred(&library, NULL) : NULL;
     for (size_t i = 0; list && i < library.count; i++)
         if (is_model(&library.files[i]))
             json_array_append_new(list,
                                   describe(&library.files[i], &library.files[i] == preferred));
+    free(library.files);
+    return list;
+}
+
+json_t *pt_library_list_unusable(pt_error *error) {
+    shelf library;
+    json_t *list = read_shelf(&library, error) ? json_array() : NULL;
+    for (size_t i = 0; list && i < library.count; i++) {
+        shelved *file = &library.files[i];
+        pt_error problem;
+        if (!inspect(file, &problem))
+            json_array_append_new(list,
+                                  json_pack("{so sI so}", "name", pt_json_text(file->entry.name),
+                                            "size", (json_int_t)file->status.st_size, "problem",
+                                            pt_json_text(problem.message)));
+    }
     free(library.files);
     return list;
 }

@@ -19,4 +19,14 @@ bool pt_library_find(pt_library_entry *entry, const char *name, pt_error *error)
 // "architecture" and "quantization", sorted by name. A file that is no model is left out.
 json_t *pt_library_list(pt_error *error);
 
+// The files that are left out, as objects with "name", "size" and "problem".
+json_t *pt_library_list_unusable(pt_error *error);
+
+// NULL keeps the model that is the default now.
 bool pt_library_set_default(const char *name, pt_error *error);
+
+// The one file that `name` can mean, usable or not. Several fail with PT_CAUSE_REQUEST.
+bool pt_library_find_file(pt_library_entry *entry, const char *name, pt_error *error);
+
+// Whether a file, anywhere, is a whole GGUF file of a language model.
+bool pt_library_check_file(const char *path, pt_error *error);

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/numbers.h"
+#include "engine/common.h"
 #include "gguf/model_writer.h"
 #include "gguf/reader.h"
 #include "gguf/type_mix.h"
@@ -57,6 +58,9 @@ bool pt_model_file_find(pt_model_file *model, const char *name, const pt_progres
         return false;
     identify(model, pt_gguf_mapping(file));
     model->size = pt_gguf_mapping(file)->size;
+    pt_engine_info info = {0};
+    pt_describe_tensors(file, 1, &info);
+    model->decode_bytes = info.decode_bytes;
     uint32_t file_type;
     if (pt_gguf_get_u32(file, "general.file_type", PT_REQUIRED, &file_type, &(pt_error){0}))
         model->quantization = pt_type_mix_label(file_type);

@@ -10,6 +10,7 @@ typedef struct pt_model_file {
     bool stand_in;     // Its weights are random: it times like the real model, and says nonsense.
     char identity[33]; // A hash of its size and samples of its content; moving it changes nothing.
     uint64_t size;
+    uint64_t decode_bytes;    // What each decoded token reads of it.
     const char *quantization; // Such as "Q4_K_M"; NULL if the file has no label that we know.
 } pt_model_file;
 

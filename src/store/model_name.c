@@ -47,7 +47,9 @@ static bool same(pt_span left, pt_span right) {
     return left.size == right.size && strncasecmp(left.data, right.data, left.size) == 0;
 }
 
-bool pt_model_name_matches(pt_model_name name, pt_model_name wanted) {
-    return same(name.model, wanted.model) &&
-           (wanted.quantization.size == 0 || same(name.quantization, wanted.quantization));
+bool pt_model_name_matches(pt_span name, pt_span wanted) {
+    pt_model_name has = pt_model_name_split(name);
+    pt_model_name wants = pt_model_name_split(wanted);
+    return same(has.model, wants.model) &&
+           (wants.quantization.size == 0 || same(has.quantization, wants.quantization));
 }

@@ -16,4 +16,4 @@ typedef struct pt_model_name {
 pt_model_name pt_model_name_split(pt_span name);
 
 // Whether `name` is the model that is wanted, in the quantization that is wanted if there is one.
-bool pt_model_name_matches(pt_model_name name, pt_model_name wanted);
+bool pt_model_name_matches(pt_span name, pt_span wanted);

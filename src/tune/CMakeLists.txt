@@ -10,6 +10,8 @@ target_sources(palmtune_library PRIVATE
   findings.c
   fit.c
   fit_setup.c
+  forecast.c
+  models_report.c
   open.c
   peer.c
   perplexity.c

@@ -1,0 +1,10 @@
+// The native engine's figures for a model of which only the shape is known.
+#pragma once
+
+#include "engine/engine.h"
+#include "gguf/type_mix.h"
+
+// The engine only describes and gives footprints. These lack the tokenizer and the program itself,
+// about 15 MB, since their size is not the shape's.
+pt_engine *pt_native_engine_outline(const pt_model_plan *plan, const pt_type_mix *mix,
+                                    pt_error *error);

@@ -1,0 +1,128 @@
+#include "store/staging.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "store/folders.h"
+#include "store/model_name.h"
+#include "store/storage.h"
+#include "text/utf8.h"
+
+enum { MAX_NAME_BYTES = 200 };
+
+static bool check_name(pt_span name, pt_error *error) {
+    bool plain = name.size > 0 && name.size <= MAX_NAME_BYTES && name.data[0] != '.';
+    for (size_t at = 0; plain && at < name.size;) {
+        pt_utf8_unit unit = pt_utf8_at(name, at);
+        plain = unit.kind == PT_UTF8_WHOLE && name.data[at] != '/' &&
+                !iscntrl((unsigned char)name.data[at]);
+        at += unit.size;
+    }
+    return plain || PT_REFUSE(error, PT_CAUSE_REQUEST,
+                              "a model cannot be called \"%.*s\": a name is 1 to %d bytes of text "
+                              "with no '/' and no leading '.'; choose one with --name",
+                              PT_SPAN_ARGUMENTS(name), MAX_NAME_BYTES);
+}
+
+static bool find_paths(pt_staging *staging, pt_span name, pt_error *error) {
+    pt_folders folders;
+    pt_library_entry *model = &staging->model;
+    char lower[sizeof model->name] = "";
+    for (size_t i = 0; i < name.size; i++)
+        lower[i] = (char)tolower((unsigned char)(model->name[i] = name.data[i]));
+    return pt_folders_find(&folders, error) &&
+           pt_path_format(&model->path, error, "%s/%s.gguf", folders.models.text, model->name) &&
+           pt_path_format(&staging->folder, error, "%s/%s", folders.downloads.text, lower) &&
+           pt_path_format(&staging->file, error, "%s/model.gguf", staging->folder.text);
+}
+
+// The last holder may have removed the folder that we have open.
+static bool holds_folder(const pt_staging *staging) {
+    struct stat held;
+    struct stat named;
+    return fstat(staging->lock, &held) == 0 && stat(staging->folder.text, &named) == 0 &&
+           held.st_ino == named.st_ino;
+}
+
+bool pt_staging_open(pt_staging *staging, pt_span name, const pt_progress *progress,
+                     pt_error *error) {
+    *staging = (pt_staging){.lock = -1};
+    name = pt_without_gguf_suffix(name);
+    if (!check_name(name, error) || !find_paths(staging, name, error))
+        return false;
+    while (pt_make_folders(staging->folder.text, error)) {
+        staging->lock = open(staging->folder.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (staging->lock < 0 && errno != ENOENT)
+            return PT_FAIL_ERRNO(error, "cannot open %s", staging->folder.text);
+        bool busy = flock(staging->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+        if (!busy && holds_folder(staging))
+            return true;
+        close(staging->lock);
+        if (!pt_progress_report(progress, "waiting for another download of it", 0, error))
+            return false;
+        usleep(50000);
+    }
+    return false;
+}
+
+void pt_staging_close(pt_staging *staging) {
+    if (staging->spent || pt_folder_bytes(staging->folder.text) == 0)
+        pt_remove_folder(staging->folder.text);
+    close(staging->lock);
+}
+
+bool pt_staging_is_taken(pt_staging *staging) {
+    pt_library_entry found;
+    bool taken = pt_library_find_file(&found, staging->model.name, &(pt_error){0}) &&
+                 strcasecmp(found.name, staging->model.name) == 0;
+    if (taken)
+        staging->model = found;
+    return taken;
+}
+
+bool pt_staging_refuse(const pt_staging *staging, pt_error *error) {
+    return PT_REFUSE(error, PT_CAUSE_REQUEST,
+                     "the library has another file called %s: give this one its own name with "
+                     "--name, or remove that one with 'palmtune rm'",
+                     staging->model.name);
+}
+
+bool pt_staging_install(pt_staging *staging, pt_error *error) {
+    if (!pt_library_check_file(staging->file.text, error)) {
+        staging->spent = true;
+        pt_error_prefix(error, "what arrived is no usable model");
+        return false;
+    }
+    if (pt_staging_is_taken(staging))
+        return pt_staging_refuse(staging, error);
+    if (rename(staging->file.text, staging->model.path.text) != 0)
+        return PT_FAIL_ERRNO(error, "cannot create %s", staging->model.path.text);
+    staging->spent = true;
+    // From now on, an old file that is dropped into the folder cannot become the default.
+    pt_library_set_default(NULL, &(pt_error){0});
+    return true;
+}
+
+json_t *pt_staging_list(pt_error *error) {
+    pt_folders folders;
+    if (!pt_folders_find(&folders, error))
+        return NULL;
+    json_t *list = json_array();
+    struct dirent **entries = NULL;
+    int count = scandir(folders.downloads.text, &entries, NULL, alphasort);
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        pt_path folder;
+        if (name[0] != '.' && pt_path_format(&folder, error, "%s/%s", folders.downloads.text, name))
+            json_array_append_new(list, json_pack("{ss sI}", "name", name, "size",
+                                                  (json_int_t)pt_folder_bytes(folder.text)));
+        free(entries[i]);
+    }
+    free((void *)entries);
+    return list;
+}
