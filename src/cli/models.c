@@ -85,7 +85,7 @@ static void print_catalog(const json_t *report) {
     if (strcmp(basis, "results") == 0)
         puts("Speeds are predicted from the models that were timed on this device.");
     else if (*basis)
-        puts("Speeds are predicted from this device's memory bandwidth, and are usually too high;\n"
+        puts("Speeds are predicted from this device's memory bandwidth, and are rough;\n"
              "they improve once 'palmtune tune' has timed any model.");
 }
 
