@@ -21,6 +21,31 @@ target_sources(palmtune_library PRIVATE
   grammar/token_tree.c
   merger.c
   string_list.c
+  template/arithmetic.c
+  template/builtins.c
+  template/compare.c
+  template/evaluate.c
+  template/execute.c
+  template/expressions.c
+  template/format.c
+  template/globals.c
+  template/json.c
+  template/lexer.c
+  template/list_filters.c
+  template/loop.c
+  template/macro.c
+  template/methods.c
+  template/print.c
+  template/run.c
+  template/scopes.c
+  template/sequence.c
+  template/statements.c
+  template/strings.c
+  template/template.c
+  template/tests.c
+  template/unicode.c
+  template/value.c
+  template/value_filters.c
   text_file.c
   tokenizer.c
   utf8.c

@@ -20,3 +20,6 @@ target_link_libraries(grammar_probe PRIVATE palmtune_library)
 
 add_executable(engine_driver tools/engine_driver.c)
 target_link_libraries(engine_driver PRIVATE palmtune_library)
+
+add_executable(template_probe tools/template_probe.c)
+target_link_libraries(template_probe PRIVATE palmtune_library)

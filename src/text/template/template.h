@@ -1,4 +1,5 @@
-// Jinja, as Hugging Face renders chat templates with it.
+// Jinja, as Hugging Face renders chat templates with it. docs/templates.md has what is supported,
+// and the limits. The folder's other headers are private to it.
 #pragma once
 
 #include <time.h>
@@ -24,11 +25,14 @@ void pt_marked_text_free(pt_marked_text *marked);
 typedef struct pt_template_input {
     const json_t *markup; // Variables, by name, whose strings count as the template's own.
     // Variables whose strings and keys stay marked through every operation, such as `messages`.
+    // The one exception is a "role" that is system, user, assistant or tool, which counts as markup
+    // because templates build control tokens from it: '<|' + role + '|>'.
     const json_t *plain;
     time_t now; // For strftime_now.
 } pt_template_input;
 
-// Adds to `output`. The template's raise_exception fails with PT_CAUSE_REQUEST. Threads may share
-// a template.
+// Adds to `output`, or leaves it as it was. The template's raise_exception fails with
+// PT_CAUSE_REQUEST and its message alone; other errors give the line. Threads may share a template,
+// and a stack of 128 KB is enough.
 bool pt_template_render(const pt_template *template, const pt_template_input *input,
                         pt_marked_text *output, pt_error *error);
