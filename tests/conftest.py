@@ -1,8 +1,11 @@
 """The fixtures that every suite shares. docs/development.md lists them."""
 
+import atexit
 import functools
 import os
+import shutil
 import signal
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,9 +20,22 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--full", action="store_true", help="also run the tests marked `full`")
 
 
+def without_llama_server(folder: str) -> str:
+    """A folder of the PATH, or a mirror of it that no test finds a llama-server in by accident."""
+    if not (Path(folder) / "llama-server").exists():
+        return folder
+    mirror = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, mirror)
+    for program in Path(folder).absolute().iterdir():
+        if program.name != "llama-server":
+            (mirror / program.name).symlink_to(program)
+    return str(mirror)
+
+
 def pytest_configure() -> None:
     # A background job ignores Ctrl-C, and so would every program that the tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.environ["PATH"] = os.pathsep.join(map(without_llama_server, os.get_exec_path()))
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:

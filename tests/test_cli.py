@@ -49,9 +49,12 @@ def test_the_manual_has_every_command_and_option(palmtune):
         ("bench -m m --kernels sse", "not 'sse'"),
         ("bench -m m -ctk q4_0", "f16 or q8_0"),
         ("bench -m m -ctk q8_0 -ctv f16", "share one type"),
-        ("bench -m m -fa off", "tiled attention"),
-        ("bench -m m -ngl 99", "on the CPU"),
-        ("bench -m m --device Vulkan0", "on the CPU"),
+        ("bench -m m -fa maybe", "on|off|auto"),
+        ("bench -m m -ngl many", "whole number"),
+        ("bench -m m --device=", "a name has 1 to 63 bytes"),
+        ("bench -m m --rpc host", "HOST:PORT"),
+        ("backend add name", "backend add NAME PATH"),
+        ("backend remove name -ngl 1", "backend remove NAME"),
     ],
 )
 def test_wrong_usage_gets_one_line(palmtune, arguments, words):

@@ -1,7 +1,7 @@
 add_executable(palmtune
+  backend.c
   bench.c
   bench_output.c
-  bench_row.c
   capture.c
   console.c
   convert.c

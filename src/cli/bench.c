@@ -2,13 +2,12 @@
 
 #include "base/numbers.h"
 #include "cli/bench_output.h"
-#include "cli/bench_row.h"
 #include "cli/commands.h"
 #include "cli/engine.h"
 #include "cli/json.h"
 #include "store/lock.h"
 #include "text/text_file.h"
-#include "tune/perplexity.h"
+#include "tune/bench_row.h"
 
 enum {
     DEFAULT_REPETITIONS = 5,
@@ -81,6 +80,7 @@ static void settle(const cli_call *call, request *asked) {
         cli_misuse(call, "--chunks needs -f");
     if (asked->rest_seconds == 0)
         asked->rest_seconds = pt_min(asked->sustained_seconds, DEFAULT_REST_SECONDS);
+    asked->overrides.needs_logits = asked->all_logits;
     asked->cold |= asked->models.count > 1;
     asked->overrides.context =
         largest(&asked->depths) + pt_max(largest(&asked->prompts), largest(&asked->generations));
@@ -156,7 +156,7 @@ static bool run_test(session *run, pt_trial trial, pt_error *error) {
     pt_bench_result result;
     if (!pt_bench_model_test(&run->model, &bench, &cli_progress, &result, error))
         return false;
-    show_row(run, cli_bench_row(&run->model, &bench, &result));
+    show_row(run, pt_bench_row(&run->model, &bench, &result));
     for (size_t i = 0; i < bench.peer_count; i++) {
         run->compared[i] |= result.peers[i].rates.count > 0;
         if (result.peers[i].rates.count == 0)
@@ -203,26 +203,15 @@ static bool run_model(session *run, const char *name, pt_error *error) {
 
 static bool add_perplexity(const session *run, size_t model, pt_span text, pt_error *error) {
     const request *asked = run->asked;
-    json_t *rows = json_array_get(run->models, model);
-    if (json_is_true(json_object_get(json_array_get(rows, 0), "stand_in")))
-        return true;
-    pt_overrides overrides = asked->overrides;
-    overrides.context = PT_DEFAULT_CHUNK_TOKENS;
-    pt_perplexity_task task = {overrides.context, asked->chunks ? asked->chunks : DEFAULT_CHUNKS,
-                               &text, NULL};
-    pt_setup setup;
-    pt_perplexity result;
-    pt_engine *engine = cli_open_engine(&setup, asked->models.items[model], &overrides, error);
-    bool measured = engine && pt_measure_perplexity(engine, &task, &cli_progress, &result, error);
-    pt_engine_close(engine);
-    if (!measured)
-        return false;
-    json_t *fields = json_pack("{so so}", "perplexity", pt_json_real(result.perplexity.value),
-                               "perplexity_error", pt_json_real(result.perplexity.error));
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        json_object_update(json_array_get(rows, i), fields);
-    json_object_update_new(json_array_get(run->results, model), fields);
-    return true;
+    const pt_bench_scoring scoring = {
+        .model = asked->models.items[model],
+        .overrides = asked->overrides,
+        .text = text,
+        .chunks = asked->chunks ? asked->chunks : DEFAULT_CHUNKS,
+        .rows = json_array_get(run->models, model),
+        .result = json_array_get(run->results, model),
+    };
+    return pt_bench_add_perplexity(&scoring, &cli_notes, &cli_progress, error);
 }
 
 static bool show_all(const session *run, pt_error *error) {

@@ -49,8 +49,14 @@ void cli_bench_print_markdown(json_t *row, bool first) {
                compared ? " ours / peer |" : "", compared ? " ----------: |" : "");
     }
     print_markdown_speeds(row, row);
-    printf("%s palmtune: %s kernels, %s cache |\n", compared ? "             |" : "",
-           pt_json_text_at(row, "kernels"), pt_json_text_at(row, "type_k"));
+    printf("%s ", compared ? "             |" : "");
+    if (pt_json_text_at(row, "kernels")) {
+        printf("palmtune: %s kernels", pt_json_text_at(row, "kernels"));
+    } else {
+        print_in_cell(pt_json_text_at(row, "backend"));
+        printf(", flash attention %s", state_of(row, "flash_attn"));
+    }
+    printf(", %s cache |\n", pt_json_text_at(row, "type_k"));
     for (size_t i = 0; i < json_array_size(peers); i++)
         if (!pt_json_text_at(json_array_get(peers, i), "error"))
             print_markdown_peer(row, json_array_get(peers, i));

@@ -6,6 +6,7 @@
 #include "cli/json.h"
 #include "device/sensors.h"
 #include "store/lock.h"
+#include "tune/accelerators.h"
 #include "tune/ceilings.h"
 #include "tune/plan.h"
 
@@ -15,6 +16,8 @@ typedef struct findings {
     pt_power power;
     pt_ceilings ceilings;
     pt_error unmeasured; // Why there are no ceilings; otherwise an empty message.
+    json_t *reach;       // What llama.cpp reaches; NULL if that is unknown,
+    pt_error unasked;    // for this reason.
 } findings;
 
 static json_t *list_clusters(const pt_topology *topology) {
@@ -75,6 +78,7 @@ static json_t *describe(const findings *found) {
     json_object_set_new(sensors, "power_unavailable", pt_json_text(found->power.unavailable));
     json_object_set_new(object, "sensors", sensors);
     json_object_set_new(object, "measured", describe_ceilings(found));
+    json_object_update(object, found->reach);
     return object;
 }
 
@@ -147,6 +151,24 @@ static void print_ceilings(const findings *found) {
            ceilings->int8_ops_per_second / 1e9, pt_tier_name(ceilings->tier));
 }
 
+static void print_reach(const json_t *reach) {
+    size_t i;
+    json_t *item;
+    if (json_array_size(json_object_get(reach, "builds")) > 0)
+        cli_print_builds(json_object_get(reach, "builds"));
+    json_array_foreach(json_object_get(reach, "accelerators"), i, item) {
+        const char *rejection = pt_json_text_at(item, "rejection");
+        cli_line("%-9s %s (%s), with %s: %s%s%s", pt_json_text_at(item, "kind"),
+                 pt_json_text_at(item, "name"), pt_json_span_at(item, "description").data,
+                 pt_json_text_at(item, "build"), pt_json_text_at(item, "state"),
+                 rejection ? ": " : "", rejection ? rejection : "");
+    }
+    json_array_foreach(json_object_get(reach, "missing_accelerators"), i, item) {
+        cli_line("%-9s missing: %s", pt_json_text_at(item, "kind"),
+                 pt_json_text_at(item, "reason"));
+    }
+}
+
 static bool refuse_to_wait(void *context, const char *task, double fraction) {
     (void)context;
     (void)task;
@@ -184,10 +206,17 @@ bool cli_device(const cli_call *call, pt_error *error) {
         pt_error_set(&found.unmeasured, root ? "this is a copy of a device" : "--no-measure");
     else
         measure(&found);
-    if (as_json)
-        return cli_print_json(describe(&found), error);
-    print_processor(&found.device);
-    print_state(&found);
-    print_ceilings(&found);
-    return true;
+    found.reach = pt_accelerators_report(&found.device, root, &cli_progress, &found.unasked);
+    cli_progress_clear();
+    if (!found.reach && !cli_interrupted())
+        cli_note("the accelerators are unknown: %s", found.unasked.message);
+    bool printed = !as_json || cli_print_json(describe(&found), error);
+    if (!as_json) {
+        print_processor(&found.device);
+        print_state(&found);
+        print_ceilings(&found);
+        print_reach(found.reach);
+    }
+    json_decref(found.reach);
+    return printed;
 }

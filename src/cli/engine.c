@@ -1,6 +1,8 @@
 #include "cli/engine.h"
 
+#include "base/numbers.h"
 #include "cli/console.h"
+#include "tune/builds.h"
 #include "tune/open.h"
 
 bool cli_tier(const cli_option *option, const char *text, pt_error *error) {
@@ -26,13 +28,49 @@ bool cli_context(const cli_option *option, const char *text, pt_error *error) {
     return pt_context_parse(text, option->target, error);
 }
 
-bool cli_fixed(const cli_option *option, const char *text, pt_error *error) {
-    int ignored;
-    cli_option choice = {.value_name = option->value_name, .target = &ignored};
-    if (cli_choice(&choice, text, error))
+static bool take_name(char name[static PT_MAX_NAME], const char *text, pt_error *error) {
+    return (text[0] && (size_t)snprintf(name, PT_MAX_NAME, "%s", text) < PT_MAX_NAME) ||
+           PT_FAIL(error, "a name has 1 to %d bytes, not '%.80s'", PT_MAX_NAME - 1, text);
+}
+
+bool cli_engine(const cli_option *option, const char *text, pt_error *error) {
+    pt_backend_choice *choice = option->target;
+    choice->engine[0] = '\0';
+    return strcasecmp(text, PT_CHOICE_AUTO) == 0 || take_name(choice->engine, text, error);
+}
+
+// llama.cpp calls the CPU "none".
+bool cli_device_name(const cli_option *option, const char *text, pt_error *error) {
+    pt_backend_choice *choice = option->target;
+    return take_name(choice->device, strcasecmp(text, "none") == 0 ? PT_CHOICE_CPU : text, error);
+}
+
+bool cli_layers(const cli_option *option, const char *text, pt_error *error) {
+    pt_backend_choice *choice = option->target;
+    choice->has_layers = strcasecmp(text, PT_CHOICE_AUTO) != 0;
+    choice->layers = choice->has_layers ? PT_ALL_LAYERS : 0;
+    if (!choice->has_layers || strcasecmp(text, "all") == 0)
         return true;
-    pt_error_prefix(error, "%s", option->help);
-    return false;
+    cli_option number = *option;
+    number.target = &choice->layers;
+    bool parsed = cli_count(&number, text, error);
+    choice->layers = pt_min(choice->layers, PT_ALL_LAYERS);
+    return parsed;
+}
+
+bool cli_workers(const cli_option *option, const char *text, pt_error *error) {
+    return pt_rpc_workers_parse(text, option->target, error);
+}
+
+bool cli_flash_attention(const cli_option *option, const char *text, pt_error *error) {
+    enum { ON, OFF, AUTO, ONE };
+    int place;
+    if (!cli_choice(&(cli_option){.value_name = option->value_name, .target = &place}, text, error))
+        return false;
+    pt_overrides *overrides = option->target;
+    overrides->has_flash_attention = place != AUTO;
+    overrides->flash_attention = place == ON || place == ONE;
+    return true;
 }
 
 void cli_note_settings(const pt_setup *setup) {
@@ -64,6 +102,21 @@ pt_engine *cli_open_fitted_engine(pt_setup *setup, const char *name, const pt_ov
     return open_engine(setup, name, overrides, pt_fit_leeway_of(overrides), error);
 }
 
+void cli_print_builds(const json_t *builds) {
+    if (json_array_size(builds) == 0)
+        puts("Builds    none; to use llama.cpp, " PT_HOW_TO_GET_LLAMACPP);
+    for (size_t i = 0; i < json_array_size(builds); i++) {
+        const json_t *build = json_array_get(builds, i);
+        const char *failure = pt_json_text_at(build, "error");
+        const char *label = i ? "" : "Builds";
+        if (failure)
+            cli_line("%-9s %s: of no use: %s", label, pt_json_text_at(build, "name"), failure);
+        else
+            cli_line("%-9s %s: llama.cpp %s, at %s", label, pt_json_text_at(build, "name"),
+                     pt_json_span_at(build, "version").data, pt_json_text_at(build, "path"));
+    }
+}
+
 cli_description cli_describe_team(const pt_team *team) {
     cli_description description;
     snprintf(description.text, sizeof description.text, "%zu thread%s on core%s %.60s",
@@ -74,9 +127,16 @@ cli_description cli_describe_team(const pt_team *team) {
 
 cli_description cli_describe_config(const pt_config *config) {
     cli_description description;
+    const pt_backend *backend = &config->backend;
+    char engine[256];
+    if (backend->build[0])
+        snprintf(engine, sizeof engine, "%s, flash attention %s", pt_backend_describe(backend).text,
+                 backend->flash_attention ? "on" : "off");
+    else
+        snprintf(engine, sizeof engine, "%s kernels", pt_tier_name(config->tier));
     snprintf(description.text, sizeof description.text,
-             "%s kernels, %s cache, prefill with %.90s, decode with %.90s",
-             pt_tier_name(config->tier), pt_kv_type_name(config->kv_type),
-             cli_describe_team(&config->prefill).text, cli_describe_team(&config->decode).text);
+             "%s, %s cache, prefill with %.90s, decode with %.90s", engine,
+             pt_kv_type_name(config->kv_type), cli_describe_team(&config->prefill).text,
+             cli_describe_team(&config->decode).text);
     return description;
 }

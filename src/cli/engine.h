@@ -13,12 +13,23 @@
 
 enum { CLI_MAX_CONTEXT = 1 << 20 };
 
-cli_parser cli_tier;    // pt_overrides
-cli_parser cli_kv_type; // pt_overrides
-cli_parser cli_context; // size_t, as pt_context_parse reads it
+cli_parser cli_tier;            // pt_overrides
+cli_parser cli_kv_type;         // pt_overrides
+cli_parser cli_context;         // size_t, as pt_context_parse reads it
+cli_parser cli_engine;          // pt_backend_choice
+cli_parser cli_device_name;     // pt_backend_choice
+cli_parser cli_layers;          // pt_backend_choice
+cli_parser cli_workers;         // pt_rpc_workers
+cli_parser cli_flash_attention; // pt_overrides
 
-// Accepts only the words of value_name, and otherwise gives the help text as the reason.
-cli_parser cli_fixed;
+#define CLI_BUILD_OPTION(choice, help) CLI_OPTION("--engine", "ENGINE", cli_engine, choice, help)
+
+#define CLI_LAYERS_OPTION(choice)                                                                  \
+    CLI_OPTION("-ngl, --n-gpu-layers", "N|all|auto", cli_layers, choice,                           \
+               "layers to run on the device", CLI_RANGE(0, INT32_MAX))
+
+#define CLI_WORKERS_OPTION(workers)                                                                \
+    CLI_OPTION("--rpc", "HOST:PORT,...", cli_workers, workers, "llama.cpp's RPC workers to use")
 
 #define CLI_FITTED_CONTEXT_OPTION(overrides)                                                       \
     CLI_OPTION("-c, --ctx-size", "SIZE", cli_context, &(overrides)->context,                       \
@@ -32,13 +43,16 @@ cli_parser cli_fixed;
                    overrides, "the KV cache's type, the same for keys and values"),                \
         CLI_OPTION("-b, --batch-size", "N", cli_count, &(overrides)->batch,                        \
                    "the most tokens that one pass reads", CLI_RANGE(1, PT_MAX_BATCH)),             \
-        CLI_OPTION("-fa, --flash-attn", "on|auto|1", cli_fixed, NULL,                              \
-                   "the engine always uses its tiled attention"),                                  \
-        CLI_OPTION("-ngl, --n-gpu-layers", "0|auto", cli_fixed, NULL,                              \
-                   "the engine runs every layer on the CPU"),                                      \
-        CLI_OPTION("-dev, --device", "cpu|none|auto", cli_fixed, NULL,                             \
-                   "the engine runs on the CPU"),                                                  \
-        CLI_FLAG("--untuned", &(overrides)->untuned, "ignore the tuned settings")
+        CLI_BUILD_OPTION(&(overrides)->backend,                                                    \
+                         "native, llama.cpp, or a build that 'palmtune backend' lists"),           \
+        CLI_OPTION("-dev, --device", "DEVICE", cli_device_name, &(overrides)->backend,             \
+                   "auto, cpu, or one that 'palmtune device' lists"),                              \
+        CLI_LAYERS_OPTION(&(overrides)->backend),                                                  \
+        CLI_OPTION("-fa, --flash-attn", "on|off|auto|1|0", cli_flash_attention, overrides,         \
+                   "llama.cpp's flash attention; off implies that engine"),                        \
+        CLI_WORKERS_OPTION(&(overrides)->workers),                                                 \
+        CLI_FLAG("--untuned", &(overrides)->untuned,                                               \
+                 "ignore the tuned settings and the backend setting")
 
 // Fills `setup` and opens its model, unless it is too big for memory. The caller closes the engine.
 pt_engine *cli_open_engine(pt_setup *setup, const char *name, const pt_overrides *overrides,
@@ -51,12 +65,16 @@ pt_engine *cli_open_fitted_engine(pt_setup *setup, const char *name, const pt_ov
 
 void cli_note_settings(const pt_setup *setup);
 
+// Takes what pt_builds_json gives.
+void cli_print_builds(const json_t *builds);
+
 typedef struct cli_description {
-    char text[256];
+    char text[512];
 } cli_description;
 
 // "2 threads on cores 6-7".
 cli_description cli_describe_team(const pt_team *team);
 
-// "dotprod kernels, f16 cache, prefill with 8 threads on cores 0-7, decode with ...".
+// "dotprod kernels, f16 cache, prefill with 8 threads on cores 0-7, decode with ...". On
+// llama.cpp, the backend and its attention take the place of the kernels.
 cli_description cli_describe_config(const pt_config *config);

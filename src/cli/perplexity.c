@@ -76,6 +76,7 @@ static void print_table(const pt_perplexity_task *task, const pt_perplexity *res
 
 static bool measure(request *wanted, const pt_span *text, const pt_base_logits *base,
                     pt_error *error) {
+    wanted->overrides.needs_logits = true;
     if (wanted->overrides.context == 0)
         wanted->overrides.context = base ? base->chunk_tokens : PT_DEFAULT_CHUNK_TOKENS;
     pt_perplexity_task task = {wanted->overrides.context, wanted->max_chunks, text, base};

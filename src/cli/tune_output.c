@@ -21,14 +21,39 @@ static void print_timing(const pt_timing *timing, pt_goal goal) {
         printf(" %7s", "");
 }
 
-static void print_arm(const pt_arm *arm, pt_goal goal) {
+// The first column of a table: an arm's kernels, or its backend.
+typedef struct column {
+    const char *title;
+    int width;
+    cli_description (*describe)(const pt_config *config);
+} column;
+
+static cli_description describe_kernels(const pt_config *config) {
+    cli_description description;
+    snprintf(description.text, sizeof description.text, "%s", pt_tier_name(config->tier));
+    return description;
+}
+
+static cli_description describe_backend(const pt_config *config) {
+    const pt_backend *backend = &config->backend;
+    cli_description description;
+    snprintf(description.text, sizeof description.text, "%-10s %-20s %s",
+             backend->build[0] ? backend->build : "native", pt_backend_offload(backend).text,
+             !backend->build[0]         ? ""
+             : backend->flash_attention ? "on"
+                                        : "off");
+    pt_mask_controls(description.text);
+    return description;
+}
+
+static void print_arm(const pt_arm *arm, pt_goal goal, column first) {
     const pt_config *config = &arm->config;
     bool two_teams = !pt_team_equal(&config->prefill, &config->decode);
     cli_description cores;
     snprintf(cores.text, sizeof cores.text, "%s%s%s",
              pt_lever_setting(PT_LEVER_PREFILL_CORES, config).text, two_teams ? ", " : "",
              two_teams ? pt_lever_setting(PT_LEVER_DECODE_CORES, config).text : "");
-    printf("%-8s %-18s %-5s %5zu", pt_tier_name(config->tier), cores.text,
+    printf("%-*s %-18s %-5s %5zu", first.width, first.describe(config).text, cores.text,
            pt_kv_type_name(config->kv_type), config->batch);
     if (arm->rejection[0]) {
         printf("  rejected: %s\n", arm->rejection);
@@ -40,18 +65,18 @@ static void print_arm(const pt_arm *arm, pt_goal goal) {
     puts(arm->check.cores_refused ? "  (the system refused these cores)" : "");
 }
 
-static void print_table(const pt_search *search) {
+static void print_table(const pt_race *races, size_t count, pt_goal goal, column first) {
     static const char *const extras[] = {
         [PT_GOAL_SPEED] = "", [PT_GOAL_BATTERY] = "   tok/J", [PT_GOAL_STEADY] = "  P95 ms"};
-    pt_goal goal = search->rig.goal;
-    printf("\n%49s%-*s%s\n", "prefill", goal == PT_GOAL_SPEED ? 14 : 22, "", "decode");
-    printf("kernels  threads on cores   cache batch    tok/s spread  n%s    tok/s spread  n%s\n",
-           goal == PT_GOAL_STEADY ? "        " : extras[goal], extras[goal]);
-    for (pt_stage_id stage = 0; stage < PT_STAGE_COUNT; stage++) {
-        const pt_race *race = &search->races[stage];
-        printf("-- %s, at depth %zu\n", pt_stage_name(stage), race->depth);
+    printf("\n%*s%-*s%s\n", first.width + 41, "prefill", goal == PT_GOAL_SPEED ? 14 : 22, "",
+           "decode");
+    printf("%-*s threads on cores   cache batch    tok/s spread  n%s    tok/s spread  n%s\n",
+           first.width, first.title, goal == PT_GOAL_STEADY ? "        " : extras[goal],
+           extras[goal]);
+    for (const pt_race *race = races; race < races + count; race++) {
+        printf("-- %s, at depth %zu\n", race->stage, race->depth);
         for (size_t i = 0; i < race->arm_count; i++)
-            print_arm(&race->arms[i], goal);
+            print_arm(&race->arms[i], goal, first);
     }
 }
 
@@ -73,9 +98,9 @@ static void print_effects(const pt_findings *findings, const pt_config *winner) 
     }
 }
 
-static void print_outcome(const pt_search *search) {
+static void print_outcome(const pt_search *search, const char *title) {
     cli_description config = cli_describe_config(&search->winner);
-    printf("\nWinner: %s, batches of %zu\n", config.text, search->winner.batch);
+    printf("\n%s: %s, batches of %zu\n", title, config.text, search->winner.batch);
     if (search->outcome == PT_OUTCOME_BETTER)
         printf("A fresh run confirmed it: %.1f%% (error %.1f%%) ahead of the default for the %s "
                "goal.\n",
@@ -87,6 +112,42 @@ static void print_outcome(const pt_search *search) {
         puts("That is the default, since nothing was confirmed to be better.");
     else
         puts("The default was rejected.");
+}
+
+static void print_best(const pt_contest *contest, pt_phase phase) {
+    const pt_phase_winner *best = &contest->best[phase];
+    const pt_endurance *endurance = &best->endurance;
+    printf("Best %-8s %s: %.1f tokens/s", phase == PT_PREFILL ? "prefill:" : "decode:",
+           pt_backend_describe(&best->arm->config.backend).text,
+           pt_samples_median(&best->arm->phases[phase].rates));
+    if (!isnan(best->watts))
+        printf(", %.1f W", best->watts);
+    if (!isnan(endurance->rate))
+        printf("; %.1f after %.0f s (%.0f%%)", endurance->rate, ceil(endurance->seconds),
+               100 * endurance->ratio);
+    if (!isnan(endurance->celsius_before) && !isnan(endurance->celsius_after))
+        printf(", from %.0f C to %.0f C", endurance->celsius_before, endurance->celsius_after);
+    putchar('\n');
+}
+
+static void print_contest(const pt_contest *contest, pt_goal goal) {
+    const pt_arm *baseline = pt_contest_final(contest)->arms;
+    print_table(contest->races, contest->race_count, goal,
+                (column){"engine     offload              flash", 37, describe_backend});
+    putchar('\n');
+    for (pt_phase phase = 0; phase < PT_PHASE_COUNT; phase++)
+        print_best(contest, phase);
+    cli_line("Winner: %s", cli_describe_config(&contest->winner->config).text);
+    pt_backend_text rival = pt_backend_describe(&baseline->config.backend);
+    if (contest->winner == baseline)
+        puts("No other backend was confirmed to be better.");
+    else if (baseline->rejection[0])
+        printf("The default, %s, was rejected.\n", rival.text);
+    else
+        printf("A fresh run confirmed it: %.1f%% (error %.1f%%) ahead of %s%s for the %s goal.\n",
+               expm1(contest->gain.value) * 100, contest->gain.error * 100,
+               baseline->config.backend.build[0] ? "the defaults of " : "", rival.text,
+               pt_goal_name(goal));
 }
 
 static void print_gain(const char *label, pt_speeds speeds, pt_speeds base) {
@@ -144,17 +205,26 @@ void cli_print_verdict(const pt_verdict *verdict, bool applied) {
     cli_progress_clear();
     print_name(model->name,
                model->stand_in ? " (a stand-in: the real model's shape, with random weights)" : "");
-    print_table(search);
-    print_effects(findings, &search->winner);
-    print_outcome(search);
-    printf("Speed at depth %zu: prefill %.1f tokens/s, decode %.1f tokens/s\n",
-           search->races[PT_STAGE_CONFIRMATION].depth, findings->speeds.prefill,
-           findings->speeds.decode);
+    bool contested = verdict->contest.race_count > 0;
+    if (!verdict->setup.native_lacks) {
+        print_table(search->races, PT_STAGE_COUNT, search->rig.goal,
+                    (column){"kernels", 8, describe_kernels});
+        print_effects(findings, &search->winner);
+        print_outcome(search, contested ? "The native engine's best" : "Winner");
+    }
+    if (contested)
+        print_contest(&verdict->contest, search->rig.goal);
+    printf("Speed at depth %zu: prefill %.1f tokens/s, decode %.1f tokens/s\n", findings->depth,
+           findings->speeds.prefill, findings->speeds.decode);
     print_gain("the generic kernels", findings->speeds, findings->generic_speeds);
     print_gain("the default settings", findings->speeds, findings->default_speeds);
     print_conditions(&search->rig);
     print_warnings(verdict);
-    puts(applied ? "Stored: every command now uses it for this model." : "Not stored.");
+    if (verdict->overruled)
+        puts("Stored, but the backend setting runs this model elsewhere; 'palmtune backend use "
+             "auto' follows the winner.");
+    else
+        puts(applied ? "Stored: every command now uses it for this model." : "Not stored.");
 }
 
 // Of a list of teams, that is the winner's.
@@ -189,6 +259,12 @@ void cli_print_history(const json_t *rows) {
         for (size_t i = 0; i < PT_COUNT(columns); i++)
             print_first_word(row, columns[i].key, columns[i].width);
         const char *path = pt_json_text_at(row, "path");
-        print_name(path ? path : "", "");
+        const char *build = pt_json_text_at(row, "build");
+        const char *device = pt_json_text_at(row, "build_device");
+        cli_description backend = {""};
+        if (build)
+            snprintf(backend.text, sizeof backend.text, ", on %s with llama.cpp (%s)",
+                     device ? device : "the CPU", build);
+        print_name(path ? path : "", backend.text);
     }
 }

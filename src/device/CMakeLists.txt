@@ -5,6 +5,7 @@ target_sources(palmtune_library PRIVATE
   cpu_features.c
   cpu_set.c
   device.c
+  drivers.c
   foreground.c
   peak_memory.c
   power_meter.c

@@ -8,6 +8,7 @@
 
 #include "device/cgroup.h"
 #include "device/device.h"
+#include "device/drivers.h"
 #include "device/supplies.h"
 
 // Each list ends in NULL.
@@ -116,6 +117,18 @@ static void copy_limits(copier *copy, const pt_device *device) {
     }
 }
 
+// Wherever the drivers are, the copy has them where Android does.
+static void copy_drivers(copier *copy) {
+    pt_drivers drivers = pt_drivers_read(copy->source.root);
+    if (drivers.vulkan_version)
+        put(copy, PT_ANDROID_FEATURES, PT_VULKAN_FEATURE ".xml",
+            pt_system_format("<feature name=\"" PT_VULKAN_FEATURE "\" version=\"%u\" />",
+                             drivers.vulkan_version)
+                .text);
+    if (drivers.has_compute_dsp)
+        put(copy, "/vendor/lib64", PT_COMPUTE_DSP_LIBRARY, "");
+}
+
 // A supply's name can hold a serial number, so each gets a number, in the same order.
 static void copy_supply(pt_system *source, const char *folder, void *context) {
     (void)source;
@@ -146,6 +159,7 @@ bool pt_device_capture(const char *root, const char *folder, pt_error *error) {
     copy_processor(&copy, &device);
     copy_lines(&copy, "meminfo", LIST("MemTotal", "MemAvailable", "SwapTotal", "SwapFree"));
     copy_limits(&copy, &device);
+    copy_drivers(&copy);
     copy_files(&copy, PT_PHONE_BATTERY, PT_PHONE_BATTERY, SUPPLY_FILES);
     pt_system_visit(&copy.source, PT_SUPPLY_FOLDER, copy_supply, &copy);
     pt_system_visit(&copy.source, PT_THERMAL_FOLDER, copy_zone, &copy);

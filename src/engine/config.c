@@ -1,5 +1,6 @@
 #include "engine/config.h"
 
+#include <stdio.h>
 #include <strings.h>
 
 #include "base/numbers.h"
@@ -18,6 +19,28 @@ bool pt_kv_type_parse(const char *name, pt_kv_type *type, pt_error *error) {
         }
     }
     return PT_FAIL(error, "the KV cache type is f16 or q8_0, not '%s'", name);
+}
+
+bool pt_backend_same_place(const pt_backend *a, const pt_backend *b) {
+    return strcmp(a->build, b->build) == 0 && strcmp(a->device, b->device) == 0;
+}
+
+pt_backend_text pt_backend_offload(const pt_backend *backend) {
+    pt_backend_text offload = {"none"};
+    if (backend->device[0] && backend->layers >= PT_ALL_LAYERS)
+        snprintf(offload.text, sizeof offload.text, "%s: all layers", backend->device);
+    else if (backend->device[0])
+        snprintf(offload.text, sizeof offload.text, "%s: %zu layer%s", backend->device,
+                 backend->layers, backend->layers == 1 ? "" : "s");
+    return offload;
+}
+
+pt_backend_text pt_backend_describe(const pt_backend *backend) {
+    pt_backend_text description = {"the native engine"};
+    if (backend->build[0])
+        snprintf(description.text, sizeof description.text, "llama.cpp (%s) on %.100s",
+                 backend->build, backend->device[0] ? pt_backend_offload(backend).text : "the CPU");
+    return description;
 }
 
 size_t pt_config_context(const pt_config *config, size_t trained_context) {

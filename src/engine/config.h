@@ -33,6 +33,23 @@ typedef struct pt_backend {
     bool flash_attention;
 } pt_backend;
 
+static inline const char *pt_backend_engine(const pt_backend *backend) {
+    return backend->build[0] ? "llama.cpp" : "native";
+}
+
+// Whether they have the same engine, build and device.
+bool pt_backend_same_place(const pt_backend *a, const pt_backend *b);
+
+typedef struct pt_backend_text {
+    char text[2 * PT_MAX_NAME + 64];
+} pt_backend_text;
+
+// What runs on a device: "none", "Vulkan0: all layers" or "Vulkan0: 15 layers".
+pt_backend_text pt_backend_offload(const pt_backend *backend);
+
+// "the native engine", "llama.cpp (system) on the CPU" or "llama.cpp (gpu) on Vulkan0: 15 layers".
+pt_backend_text pt_backend_describe(const pt_backend *backend);
+
 typedef struct pt_config {
     pt_tier tier;
     pt_team prefill;

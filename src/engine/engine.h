@@ -16,6 +16,7 @@ typedef struct pt_engine pt_engine;
 typedef struct pt_engine_info {
     const char *architecture;
     size_t vocabulary;
+    size_t layers;
     size_t trained_context;
     size_t context; // The one in force.
     uint64_t parameters;

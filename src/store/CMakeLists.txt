@@ -3,6 +3,7 @@ target_sources(palmtune_library PRIVATE
   checksum.c
   conversation_export.c
   conversations.c
+  backends.c
   database.c
   download.c
   folders.c

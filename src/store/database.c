@@ -51,6 +51,14 @@ static const char *const schema_steps[PT_SCHEMA_VERSION] = {
     "  reply JSON TEXT,"
     "  error TEXT);"
     "CREATE INDEX messages_by_conversation ON messages (conversation);"
+    "CREATE TABLE builds (name TEXT PRIMARY KEY COLLATE NOCASE, path TEXT NOT NULL);"
+    "ALTER TABLE tuned ADD COLUMN build TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE tuned ADD COLUMN build_version TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE tuned ADD COLUMN build_device TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE tuned ADD COLUMN build_layers INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE tuned ADD COLUMN build_flash_attention INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE tuned ADD COLUMN build_kv_type TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE tuned ADD COLUMN build_teams TEXT NOT NULL DEFAULT '';"
     "PRAGMA user_version = 2;",
 };
 

@@ -58,16 +58,29 @@ json_t *pt_result_add_peer_arm(json_t *result, const char *name, const char *eng
                             settings, "tests"));
 }
 
-json_t *pt_result_add_arm(json_t *result, const char *name, const pt_config *config) {
+json_t *pt_result_settings(const pt_config *config) {
+    const pt_backend *backend = &config->backend;
     json_t *settings =
-        json_pack("{s:s, s:s, s:I, s:s, s:I, s:s, s:I, s:I}", "kernels", pt_tier_name(config->tier),
-                  "kv_type", pt_kv_type_name(config->kv_type), "prefill_threads",
-                  (json_int_t)config->prefill.threads, "prefill_cpus",
-                  pt_cpu_set_format(&config->prefill.cpus).text, "decode_threads",
-                  (json_int_t)config->decode.threads, "decode_cpus",
-                  pt_cpu_set_format(&config->decode.cpus).text, "batch", (json_int_t)config->batch,
-                  "context", (json_int_t)config->context);
-    return pt_result_add_peer_arm(result, name, "native", "none", settings);
+        backend->build[0]
+            ? json_pack("{s:o, s:o, s:I, s:b}", "build", pt_json_text(backend->build), "device",
+                        pt_json_text(backend->device), "layers", (json_int_t)backend->layers,
+                        "flash_attention", backend->flash_attention)
+            : json_pack("{s:s}", "kernels", pt_tier_name(config->tier));
+    json_object_update_new(
+        settings, json_pack("{s:s, s:I, s:s, s:I, s:s, s:I, s:I}", "kv_type",
+                            pt_kv_type_name(config->kv_type), "prefill_threads",
+                            (json_int_t)config->prefill.threads, "prefill_cpus",
+                            pt_cpu_set_format(&config->prefill.cpus).text, "decode_threads",
+                            (json_int_t)config->decode.threads, "decode_cpus",
+                            pt_cpu_set_format(&config->decode.cpus).text, "batch",
+                            (json_int_t)config->batch, "context", (json_int_t)config->context));
+    return settings;
+}
+
+json_t *pt_result_add_arm(json_t *result, const char *name, const pt_config *config) {
+    return pt_result_add_peer_arm(result, name, pt_backend_engine(&config->backend),
+                                  pt_backend_offload(&config->backend).text,
+                                  pt_result_settings(config));
 }
 
 json_t *pt_result_add_test(json_t *arm, const char *name, const char *unit, const double *samples,

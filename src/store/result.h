@@ -36,7 +36,10 @@ void pt_result_set_conditions(json_t *result, json_t *before, json_t *after);
 // several settings, such as a build at each thread count, and comparisons take the best of them.
 json_t *pt_result_add_arm(json_t *result, const char *name, const pt_config *config);
 
-// An arm on another engine. `offload` is "none", or what ran where, or NULL if that is unknown. It
+// What such an arm has as its "settings".
+json_t *pt_result_settings(const pt_config *config);
+
+// An arm that has no config. `offload` is "none", or what ran where, or NULL if that is unknown. It
 // takes over `settings`, an object.
 json_t *pt_result_add_peer_arm(json_t *result, const char *name, const char *engine,
                                const char *offload, json_t *settings);

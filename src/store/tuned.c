@@ -38,6 +38,9 @@ bool pt_tuned_save(const pt_database *database, const pt_tuned_key *key, const c
                    const pt_tuned *tuned, pt_error *error) {
     char *prefill = format_ranking(&tuned->prefill);
     char *decode = format_ranking(&tuned->decode);
+    const pt_config *other = &tuned->llamacpp;
+    const pt_backend *backend = &other->backend;
+    char *teams = format_ranking(&(pt_ranking){{other->prefill, other->decode}, 2});
     const char *texts[] = {key->device,
                            key->model,
                            key->path,
@@ -46,17 +49,26 @@ bool pt_tuned_save(const pt_database *database, const pt_tuned_key *key, const c
                            pt_tier_name(tuned->tier),
                            pt_kv_type_name(tuned->kv_type),
                            prefill,
-                           decode};
+                           decode,
+                           backend->build,
+                           tuned->build_version,
+                           backend->device,
+                           backend->build[0] ? pt_kv_type_name(other->kv_type) : "",
+                           backend->build[0] ? teams : ""};
+    const size_t numbers[] = {tuned->batch, backend->layers, backend->flash_attention};
     sqlite3_stmt *insert = pt_database_prepare(
         database,
         "INSERT INTO tuned (device, model, path, program, goal, kernels, kv_type, prefill_teams,"
-        " decode_teams, batch) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        " decode_teams, build, build_version, build_device, build_kv_type, build_teams, batch,"
+        " build_layers, build_flash_attention)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         texts, PT_COUNT(texts), error);
-    if (insert)
-        sqlite3_bind_int(insert, PT_COUNT(texts) + 1, (int)tuned->batch);
+    for (size_t i = 0; insert && i < PT_COUNT(numbers); i++)
+        sqlite3_bind_int(insert, (int)(PT_COUNT(texts) + 1 + i), (int)numbers[i]);
     bool saved = finish(database, insert, error);
     sqlite3_free(prefill);
     sqlite3_free(decode);
+    sqlite3_free(teams);
     return saved;
 }
 
@@ -87,7 +99,27 @@ static bool read_ranking(const char *text, pt_ranking *ranking, pt_error *error)
     return true;
 }
 
+static bool read_llamacpp(sqlite3_stmt *row, pt_tuned *tuned, pt_error *error) {
+    pt_config *config = &tuned->llamacpp;
+    pt_backend *backend = &config->backend;
+    snprintf(backend->build, sizeof backend->build, "%s", text_at(row, 8));
+    if (!backend->build[0])
+        return true;
+    snprintf(tuned->build_version, sizeof tuned->build_version, "%s", text_at(row, 9));
+    snprintf(backend->device, sizeof backend->device, "%s", text_at(row, 10));
+    backend->layers = pt_min((size_t)sqlite3_column_int64(row, 11), PT_ALL_LAYERS);
+    backend->flash_attention = sqlite3_column_int(row, 12);
+    pt_ranking teams;
+    if (!pt_kv_type_parse(text_at(row, 13), &config->kv_type, error) ||
+        !read_ranking(text_at(row, 14), &teams, error))
+        return false;
+    config->prefill = teams.teams[0];
+    config->decode = teams.teams[teams.count - 1];
+    return true;
+}
+
 static bool read_tuned(sqlite3_stmt *row, pt_tuned *tuned, pt_error *error) {
+    *tuned = (pt_tuned){0};
     tuned->batch = (size_t)sqlite3_column_int64(row, 0);
     if (tuned->batch < 1 || tuned->batch > PT_MAX_BATCH)
         return PT_FAIL(error, "the batch is %.40s, not from 1 to %d", text_at(row, 0),
@@ -95,15 +127,17 @@ static bool read_tuned(sqlite3_stmt *row, pt_tuned *tuned, pt_error *error) {
     return pt_tier_parse(text_at(row, 1), &tuned->tier, error) &&
            pt_kv_type_parse(text_at(row, 2), &tuned->kv_type, error) &&
            read_ranking(text_at(row, 3), &tuned->prefill, error) &&
-           read_ranking(text_at(row, 4), &tuned->decode, error);
+           read_ranking(text_at(row, 4), &tuned->decode, error) && read_llamacpp(row, tuned, error);
 }
 
 bool pt_tuned_load(const pt_database *database, const pt_tuned_key *key, pt_tuned *tuned,
                    pt_tuned_match *match, pt_error *error) {
-    sqlite3_stmt *query = prepare(database,
-                                  "SELECT batch, kernels, kv_type, prefill_teams, decode_teams,"
-                                  " device, model, program " IN_FORCE,
-                                  key, error);
+    sqlite3_stmt *query =
+        prepare(database,
+                "SELECT batch, kernels, kv_type, prefill_teams, decode_teams,"
+                " device, model, program, build, build_version, build_device,"
+                " build_layers, build_flash_attention, build_kv_type, build_teams " IN_FORCE,
+                key, error);
     if (!query)
         return false;
     int status = sqlite3_step(query);
@@ -135,8 +169,9 @@ json_t *pt_tuned_history(const pt_database *database, const pt_tuned_key *key, p
         "SELECT tuned_at, CASE WHEN undone THEN 'undone' WHEN id = (SELECT max(id) FROM tuned AS t"
         " WHERE NOT t.undone AND t.device = tuned.device AND t.model = tuned.model)"
         " THEN 'in force' ELSE 'replaced' END AS state, path, device, program, goal, kernels,"
-        " kv_type, batch, prefill_teams, decode_teams FROM tuned WHERE " OF_THE_MODEL
-        " ORDER BY id",
+        " kv_type, batch, prefill_teams, decode_teams, build, build_version, build_device,"
+        " build_layers, build_flash_attention, build_kv_type, build_teams"
+        " FROM tuned WHERE " OF_THE_MODEL " ORDER BY id",
         key, error);
     if (!query)
         return NULL;

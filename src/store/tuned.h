@@ -28,6 +28,9 @@ typedef struct pt_tuned {
     size_t batch;
     pt_ranking prefill;
     pt_ranking decode;
+    // If llama.cpp won: its backend, cache type and teams. The above is then what to fall back on.
+    pt_config llamacpp;
+    char build_version[64];
 } pt_tuned;
 
 bool pt_tuned_save(const pt_database *database, const pt_tuned_key *key, const char *goal,

@@ -1,10 +1,15 @@
 target_sources(palmtune_library PRIVATE
+  accelerators.c
   applied.c
+  backend.c
   base_logits.c
   bench.c
   bench_model.c
+  bench_row.c
+  builds.c
   ceilings.c
   cold_start.c
+  contest.c
   divergence.c
   engine_probe.c
   findings.c

@@ -49,6 +49,18 @@ static bool take_best_allowed(const pt_ranking *ranking, const pt_device *device
     return false;
 }
 
+// The config is still the default, whose cores stand in for those that are not allowed.
+static void take_llamacpp(pt_setup *setup, const pt_tuned *tuned) {
+    const pt_config *winner = &tuned->llamacpp;
+    pt_config *measured = &setup->measured;
+    *measured = setup->config;
+    measured->backend = winner->backend;
+    measured->kv_type = winner->kv_type;
+    take_best_allowed(&(pt_ranking){{winner->prefill}, 1}, &setup->device, &measured->prefill);
+    take_best_allowed(&(pt_ranking){{winner->decode}, 1}, &setup->device, &measured->decode);
+    snprintf(setup->measured_version, sizeof setup->measured_version, "%s", tuned->build_version);
+}
+
 void pt_applied_adapt(pt_setup *setup, const pt_tuned *tuned, pt_tuned_match match) {
     const pt_device *device = &setup->device;
     pt_config *config = &setup->config;
@@ -57,6 +69,9 @@ void pt_applied_adapt(pt_setup *setup, const pt_tuned *tuned, pt_tuned_match mat
                      pt_tier_name(tuned->tier));
         return;
     }
+    // A backend's answers were checked with these weights on this device, and no others.
+    if (tuned->llamacpp.backend.build[0] && !match.other_model && !match.other_device)
+        take_llamacpp(setup, tuned);
     setup->tuned = true;
     config->tier = tuned->tier;
     config->batch = tuned->batch;

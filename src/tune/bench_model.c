@@ -11,6 +11,11 @@ void pt_bench_model_begin(pt_bench_model *model) {
     *model = (pt_bench_model){.peak = pt_peak_memory_restart(), .began = pt_now()};
 }
 
+// A child's memory is not among ours.
+static double peak_bytes(const pt_bench_model *model) {
+    return model->setup.config.backend.build[0] ? NAN : pt_peak_memory_bytes(model->peak);
+}
+
 static bool time_start(pt_bench_model *model, pt_bench_start start, const pt_progress *progress,
                        pt_error *error) {
     if (start.cold_starts == 0)
@@ -33,7 +38,7 @@ bool pt_bench_model_start(pt_bench_model *model, pt_bench_start start, const pt_
                           pt_error *error) {
     if (!time_start(model, start, progress, error))
         return false;
-    model->peak_bytes = pt_peak_memory_bytes(model->peak);
+    model->peak_bytes = peak_bytes(model);
     model->result = pt_result_create("bench", &model->setup.device, &model->setup.model);
     return !start.pressure || start_load(model, error);
 }
@@ -101,8 +106,7 @@ bool pt_bench_model_test(pt_bench_model *model, const pt_bench *bench, const pt_
     if (!pt_bench_run(bench, progress, result, error) ||
         (model->load && !pt_pressure_check(model->load, error)))
         return false;
-    model->peak_bytes =
-        fmax(model->peak_bytes, pt_peak_memory_bytes(model->peak) - (double)model->pressure.bytes);
+    model->peak_bytes = fmax(model->peak_bytes, peak_bytes(model) - (double)model->pressure.bytes);
     if (!model->arm)
         json_object_set_new(model->result, "before", pt_sensors_json(&result->before));
     json_object_set_new(model->result, "after", pt_sensors_json(&result->whole.after));

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "tune/backend.h"
 #include "tune/divergence.h"
 #include "tune/plan.h"
 
@@ -14,30 +15,56 @@ static const char fixed_text[] =
 enum { TEXT_TOKENS = 17, POSITIONS = 6 };
 
 typedef struct engine_probe {
-    pt_engine *engine;
-    pt_config config; // The engine's, or zeros before the first.
+    const pt_setup *setup;
+    const pt_builds *builds;
+    pt_engine *engine; // NULL after it failed to open.
+    pt_config config;  // The engine's.
     pt_tokens text;
     size_t vocabulary;
     float *reference; // The logits of each compared position.
     bool has_reference;
     double divergence;
-    // The text that a trial at some depth starts from, since configuring forgets it.
+    // The native engine's text that a trial at some depth starts from; configuring forgets it.
     struct saved_text {
         size_t depth;
         char *state;
         size_t size;
     } saved[PT_KV_TYPE_COUNT];
+    bool forgot_text;
 } engine_probe;
 
 static bool is_configured(const engine_probe *probe, const pt_config *config) {
     const pt_config *current = &probe->config;
-    return current->context == config->context &&
+    return probe->engine && current->context == config->context &&
            pt_configs_agree_on(PT_PREFILL, current, config) &&
            pt_configs_agree_on(PT_DECODE, current, config);
 }
 
+static bool is_native(const pt_config *config) {
+    return !config->backend.build[0];
+}
+
+static bool has_engine_for(const engine_probe *probe, const pt_config *config) {
+    return probe->engine && strcmp(probe->config.backend.build, config->backend.build) == 0;
+}
+
+static bool change_engine(engine_probe *probe, const pt_config *config, pt_error *error) {
+    pt_engine_close(probe->engine);
+    const pt_llamacpp_build *build =
+        is_native(config) ? NULL : pt_builds_get(probe->builds, config->backend.build, error);
+    probe->engine =
+        build || is_native(config) ? pt_backend_prepare_on(probe->setup, build, error) : NULL;
+    probe->config = (pt_config){.backend = config->backend};
+    return probe->engine != NULL;
+}
+
+// The native engine was fitted with more than any trial needs.
 static bool configure(engine_probe *probe, const pt_config *config, pt_error *error) {
-    if (!pt_engine_configure(probe->engine, config, error))
+    pt_config fitted = *config;
+    if ((!has_engine_for(probe, config) && !change_engine(probe, config, error)) ||
+        (!is_native(config) && !pt_fit_shrink(probe->engine, &fitted, probe->setup->device.memory,
+                                              (pt_fit_leeway){0}, &(pt_error){0}, error)) ||
+        !pt_engine_configure(probe->engine, config, error))
         return false;
     probe->config = *config;
     return true;
@@ -48,7 +75,9 @@ static void on_logits(void *context, size_t position, const float *logits) {
     float *reference = probe->reference + (probe->text.count - 1 - position) * probe->vocabulary;
     if (!probe->has_reference)
         memcpy(reference, logits, probe->vocabulary * sizeof *logits);
-    probe->divergence += pt_divergence(reference, logits, probe->vocabulary) / POSITIONS;
+    probe->divergence += (is_native(&probe->config) ? pt_divergence : pt_divergence_at_top)(
+                             reference, logits, probe->vocabulary) /
+                         POSITIONS;
 }
 
 static bool check(void *context, const pt_config *config, const pt_progress *progress,
@@ -79,22 +108,29 @@ static bool save_text(pt_engine *engine, struct saved_text *saved, size_t depth,
     return written;
 }
 
+static bool start(void *context, const pt_config *config, const pt_progress *progress, bool *fresh,
+                  pt_error *error) {
+    engine_probe *probe = context;
+    if (is_configured(probe, config))
+        return true;
+    *fresh = !is_native(config) || !has_engine_for(probe, config);
+    probe->forgot_text = true;
+    return configure(probe, config, error) && pt_engine_load(probe->engine, progress, error);
+}
+
 static bool measure(void *context, const pt_config *config, const pt_trial *trial,
                     const pt_progress *progress, pt_trial_times *times, pt_error *error) {
     engine_probe *probe = context;
     struct saved_text *saved = &probe->saved[config->kv_type];
+    bool keeps_text = is_native(config) && trial->depth > 0;
     bool is_saved = trial->depth == saved->depth;
-    if (!is_configured(probe, config)) {
-        if (!configure(probe, config, error))
-            return false;
-        pt_error ignored; // If the state is refused, the trial reads its text again.
-        if (is_saved && saved->state)
-            pt_engine_restore_state(probe->engine, (pt_span){saved->state, saved->size},
-                                    saved->depth, &ignored);
-    }
-    if (!pt_engine_measure(probe->engine, trial, progress, times, error))
-        return false;
-    return is_saved || trial->depth == 0 || save_text(probe->engine, saved, trial->depth, error);
+    pt_error ignored; // If the state is refused, the trial reads its text again.
+    if (keeps_text && is_saved && probe->forgot_text && saved->state)
+        pt_engine_restore_state(probe->engine, (pt_span){saved->state, saved->size}, saved->depth,
+                                &ignored);
+    probe->forgot_text = false;
+    return pt_engine_measure(probe->engine, trial, progress, times, error) &&
+           (!keeps_text || is_saved || save_text(probe->engine, saved, trial->depth, error));
 }
 
 static bool prepare(engine_probe *probe, pt_error *error) {
@@ -109,13 +145,17 @@ static bool prepare(engine_probe *probe, pt_error *error) {
     return probe->reference != NULL;
 }
 
-bool pt_engine_probe_open(pt_probe *probe, pt_engine *engine, pt_error *error) {
+bool pt_engine_probe_open(pt_probe *probe, pt_engine *engine, const pt_setup *setup,
+                          const pt_builds *builds, pt_error *error) {
     const pt_engine_info *info = pt_engine_describe(engine);
     engine_probe *state = pt_allocate(1, sizeof *state, error);
-    if (!state)
+    if (!state) {
+        pt_engine_close(engine);
         return false;
-    *state = (engine_probe){.engine = engine, .vocabulary = info->vocabulary};
-    *probe = (pt_probe){check, measure, state, pt_min(info->trained_context, info->context)};
+    }
+    *state = (engine_probe){
+        setup, builds, engine, {.backend = setup->config.backend}, .vocabulary = info->vocabulary};
+    *probe = (pt_probe){check, measure, state, pt_min(info->trained_context, info->context), start};
     if (prepare(state, error))
         return true;
     pt_engine_probe_close(probe);
@@ -126,6 +166,7 @@ void pt_engine_probe_close(pt_probe *probe) {
     engine_probe *state = probe->context;
     for (size_t i = 0; i < PT_KV_TYPE_COUNT; i++)
         free(state->saved[i].state);
+    pt_engine_close(state->engine);
     free(state->reference);
     free(state->text.items);
     free(state);

@@ -1,8 +1,12 @@
-// The probe that asks a real engine.
+// The probe that asks real engines, with one model in memory at a time.
 #pragma once
 
+#include "tune/builds.h"
 #include "tune/probe.h"
+#include "tune/setup.h"
 
-// The probe changes the engine's config as it goes. Close it before the engine.
-bool pt_engine_probe_open(pt_probe *probe, pt_engine *engine, pt_error *error);
+// Takes over `engine`, which has the setup's config, even if it fails. For a config on another
+// backend, it closes that and opens one of the inspected `builds`. Both must outlive the probe.
+bool pt_engine_probe_open(pt_probe *probe, pt_engine *engine, const pt_setup *setup,
+                          const pt_builds *builds, pt_error *error);
 void pt_engine_probe_close(pt_probe *probe);

@@ -122,16 +122,23 @@ static void find_drift(pt_findings *findings, const pt_search *search) {
     findings->drifted = fabs(slope) > 3 * error && fabs(slope) * (double)search->rig.trials >= 0.05;
 }
 
-static pt_speeds speeds_of(const pt_race *race, const pt_config *config) {
-    pt_pairing pairing;
-    if (!pt_race_find(race, config, &pairing))
-        return (pt_speeds){0};
+static pt_speeds speeds_in(pt_pairing pairing) {
     return (pt_speeds){pt_samples_median(&pairing.arms[PT_PREFILL]->phases[PT_PREFILL].rates),
                        pt_samples_median(&pairing.arms[PT_DECODE]->phases[PT_DECODE].rates)};
 }
 
-// Only the first stage times the portable kernels, on a shorter trial than the confirmation's. A
-// config that ran in both carries their speeds over, so that like is compared with like.
+static pt_speeds speeds_of(const pt_race *race, const pt_config *config) {
+    pt_pairing pairing;
+    return pt_race_find(race, config, &pairing) ? speeds_in(pairing) : (pt_speeds){0};
+}
+
+// A config that ran `before` on one trial and `now` on another carries speeds over between them.
+static pt_speeds carry(pt_speeds speeds, pt_speeds before, pt_speeds now) {
+    pt_speeds share = pt_speeds_over(speeds, before);
+    return (pt_speeds){now.prefill * share.prefill, now.decode * share.decode};
+}
+
+// Only the first stage times the portable kernels, on a shorter trial than the confirmation's.
 static pt_speeds generic_speeds(const pt_search *search, const pt_findings *findings) {
     const pt_race *first = &search->races[PT_STAGE_KERNELS];
     pt_config link = search->plan.first_guess;
@@ -140,26 +147,51 @@ static pt_speeds generic_speeds(const pt_search *search, const pt_findings *find
         link.tier = search->winner.tier;
         confirmed = findings->speeds;
     }
-    pt_speeds share =
-        pt_speeds_over(speeds_of(first, &first->arms[0].config), speeds_of(first, &link));
-    return (pt_speeds){confirmed.prefill * share.prefill, confirmed.decode * share.decode};
+    return carry(speeds_of(first, &first->arms[0].config), speeds_of(first, &link), confirmed);
+}
+
+static bool is_unsafe(const pt_race *race) {
+    for (size_t i = 0; i < race->arm_count; i++)
+        for (pt_phase phase = 0; phase < PT_PHASE_COUNT; phase++)
+            if (pt_samples_spread(&race->arms[i].phases[phase].rates) > PT_MAX_SPREAD)
+                return true;
+    return false;
 }
 
 void pt_findings_draw(pt_findings *findings, const pt_search *search) {
     const pt_race *last = &search->races[PT_STAGE_CONFIRMATION];
     *findings = (pt_findings){
+        .outcome = search->outcome,
+        .depth = last->depth,
+        .unsafe = is_unsafe(last),
         .winner = &last->arms[search->outcome == PT_OUTCOME_DEFAULT ? last->arm_count - 1 : 0],
         .speeds = speeds_of(last, &search->winner),
         .default_speeds = speeds_of(last, &search->plan.first_guess),
     };
     findings->generic_speeds = generic_speeds(search, findings);
-    for (size_t i = 0; i < last->arm_count; i++)
-        for (pt_phase phase = 0; phase < PT_PHASE_COUNT; phase++)
-            findings->unsafe |=
-                pt_samples_spread(&last->arms[i].phases[phase].rates) > PT_MAX_SPREAD;
     find_drift(findings, search);
     for (pt_lever lever = 0; lever < PT_LEVER_COUNT; lever++)
         list_effects(findings, search, lever);
+}
+
+void pt_findings_extend(pt_findings *findings, const pt_contest *contest) {
+    const pt_race *final = pt_contest_final(contest);
+    bool searched = findings->winner != NULL;
+    bool held = contest->winner == final->arms;
+    if (searched && held)
+        return;
+    pt_speeds baseline = speeds_of(final, &final->arms->config);
+    findings->default_speeds =
+        searched ? carry(findings->default_speeds, findings->speeds, baseline) : baseline;
+    if (searched)
+        findings->generic_speeds = carry(findings->generic_speeds, findings->speeds, baseline);
+    findings->outcome = held                        ? PT_OUTCOME_DEFAULT
+                        : final->arms->rejection[0] ? PT_OUTCOME_DEFAULT_REJECTED
+                                                    : PT_OUTCOME_BETTER;
+    findings->depth = final->depth;
+    findings->winner = contest->winner;
+    findings->speeds = speeds_in((pt_pairing){{contest->winner, contest->winner}});
+    findings->unsafe = is_unsafe(final);
 }
 
 pt_tuned pt_findings_to_store(const pt_findings *findings, const pt_config *winner) {

@@ -1,7 +1,7 @@
 // What a finished search shows besides its winner.
 #pragma once
 
-#include "tune/search.h"
+#include "tune/contest.h"
 
 typedef struct pt_speeds {
     double prefill; // Tokens a second.
@@ -38,11 +38,13 @@ typedef struct pt_effect {
 } pt_effect;
 
 typedef struct pt_findings {
-    const pt_arm *winner; // In the confirmation, as are the next two.
+    pt_outcome outcome;
+    size_t depth; // Of the last race, which the next three are from.
+    const pt_arm *winner;
     pt_speeds speeds;
     pt_speeds default_speeds; // Zeros if the default was rejected.
     pt_speeds generic_speeds; // The portable kernels', carried over from the first stage.
-    bool unsafe;              // A spread in the confirmation is over PT_MAX_SPREAD.
+    bool unsafe;              // A spread in the last race is over PT_MAX_SPREAD.
     double drift;             // The device's change of speed in a trial; -0.03 is 3% slower.
     bool drifted;             // It is beyond noise, and adds up to 5% or more.
     pt_effect effects[PT_LEVER_COUNT * PT_MAX_TEAMS]; // By lever, and best first within one.
@@ -50,6 +52,10 @@ typedef struct pt_findings {
 } pt_findings;
 
 void pt_findings_draw(pt_findings *findings, const pt_search *search);
+
+// Goes on to the contest, whose baseline was the winner so far. With no search, the findings start
+// as zeros.
+void pt_findings_extend(pt_findings *findings, const pt_contest *contest);
 
 // The winner, with the core sets to fall back on.
 pt_tuned pt_findings_to_store(const pt_findings *findings, const pt_config *winner);

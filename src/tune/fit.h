@@ -25,6 +25,7 @@ size_t pt_fit_auto_context(const pt_engine *engine, const pt_config *config, pt_
 typedef struct pt_fit_leeway {
     bool kv_type;
     bool context;
+    bool device; // One that a flag names, to the CPU, when it fails.
 } pt_fit_leeway;
 
 // Leaves a config that is not too big as it is, with an empty message in `change`. Otherwise it

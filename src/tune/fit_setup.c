@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "store/settings.h"
+#include "tune/backend.h"
 
 #define SHARE_SETTING "memory share"
 enum { DEFAULT_SHARE_PERCENT = 60, K = 1024 };
@@ -79,15 +80,11 @@ static pt_config config_for(const pt_engine *engine, const pt_setup *setup, choi
     return config;
 }
 
-static pt_engine *prepare(const pt_setup *setup, pt_error *error) {
-    pt_native_source source = {setup->model.path.text, setup->folders.packed.text, pt_memory_read};
-    return pt_native_engine_prepare(&source, error);
-}
-
-bool pt_fit_report_make(pt_fit_report *report, const pt_setup *setup, pt_fit_leeway leeway,
+bool pt_fit_report_make(pt_fit_report *report, pt_setup *setup, pt_fit_leeway leeway,
                         pt_error *error) {
     choices chosen;
-    pt_engine *engine = load_choices(&chosen, setup, error) ? prepare(setup, error) : NULL;
+    pt_engine *engine =
+        load_choices(&chosen, setup, error) ? pt_backend_prepare(setup, NULL, error) : NULL;
     if (!engine)
         return false;
     pt_memory memory = setup->device.memory;
@@ -120,7 +117,7 @@ static bool choose_context(const pt_engine *engine, pt_setup *setup, pt_error *e
 
 pt_engine *pt_fit_open(pt_setup *setup, pt_fit_leeway leeway, pt_error *change,
                        const pt_progress *progress, pt_error *error) {
-    pt_engine *engine = prepare(setup, error);
+    pt_engine *engine = pt_backend_prepare(setup, progress, error);
     if (engine && (!leeway.context || choose_context(engine, setup, error)) &&
         pt_fit_shrink(engine, &setup->config, setup->device.memory, leeway, change, error) &&
         pt_engine_configure(engine, &setup->config, error) &&

@@ -16,7 +16,7 @@ bool pt_fit_store_context(const pt_setup *setup, size_t context, pt_error *error
 
 // For writing text: a cache type that the user named stays, and the rest may give way.
 static inline pt_fit_leeway pt_fit_leeway_of(const pt_overrides *overrides) {
-    return (pt_fit_leeway){.kv_type = !overrides->has_kv_type, .context = true};
+    return (pt_fit_leeway){.kv_type = !overrides->has_kv_type, .context = true, .device = true};
 }
 
 enum { PT_FIT_SIZES = 6 };
@@ -36,8 +36,8 @@ typedef struct pt_fit_report {
     pt_error remark; // What gave way, or why it cannot run; otherwise an empty message.
 } pt_fit_report;
 
-// Reads no weights.
-bool pt_fit_report_make(pt_fit_report *report, const pt_setup *setup, pt_fit_leeway leeway,
+// Settles the setup's backend, and reads no weights.
+bool pt_fit_report_make(pt_fit_report *report, pt_setup *setup, pt_fit_leeway leeway,
                         pt_error *error);
 
 // Opens the setup's model, after pt_fit_shrink on its config. If the context may give way, one of 0

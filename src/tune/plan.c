@@ -47,6 +47,12 @@ pt_config pt_default_config(const pt_device *device) {
                        .batch = PT_DEFAULT_BATCH};
 }
 
+pt_config pt_config_on(pt_config config, const pt_backend *backend) {
+    config.backend = *backend;
+    config.backend.flash_attention = true;
+    return config;
+}
+
 bool pt_config_runs_on(const pt_config *config, const pt_device *device, pt_error *error) {
     if (!pt_tier_runs_on(config->tier, device->features))
         return PT_FAIL(error, "this processor cannot run the %s kernels",
@@ -62,8 +68,15 @@ bool pt_team_equal(const pt_team *a, const pt_team *b) {
     return a->threads == b->threads && pt_cpu_set_equal(&a->cpus, &b->cpus);
 }
 
-bool pt_configs_agree_on(pt_phase phase, const pt_config *a, const pt_config *b) {
+bool pt_configs_compute_alike(const pt_config *a, const pt_config *b) {
     return a->tier == b->tier && a->kv_type == b->kv_type &&
+           pt_backend_same_place(&a->backend, &b->backend) &&
+           a->backend.layers == b->backend.layers &&
+           a->backend.flash_attention == b->backend.flash_attention;
+}
+
+bool pt_configs_agree_on(pt_phase phase, const pt_config *a, const pt_config *b) {
+    return pt_configs_compute_alike(a, b) &&
            (phase == PT_PREFILL ? a->batch == b->batch && pt_team_equal(&a->prefill, &b->prefill)
                                 : pt_team_equal(&a->decode, &b->decode));
 }

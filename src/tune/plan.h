@@ -9,6 +9,9 @@ typedef enum pt_phase { PT_PREFILL, PT_DECODE, PT_PHASE_COUNT } pt_phase;
 // The newest kernels, prefill on every core, decode without the little ones, and an f16 cache.
 pt_config pt_default_config(const pt_device *device);
 
+// The default config, moved to llama.cpp with flash attention.
+pt_config pt_config_on(pt_config config, const pt_backend *backend);
+
 // `threads` threads on the fewest of the fastest clusters that hold them.
 pt_team pt_fastest_team(const pt_device *device, size_t threads);
 
@@ -30,6 +33,9 @@ typedef struct pt_plan {
 pt_plan pt_plan_for(const pt_device *device);
 
 bool pt_team_equal(const pt_team *a, const pt_team *b);
+
+// Whether two configs differ at most in their threads, batch and context.
+bool pt_configs_compute_alike(const pt_config *a, const pt_config *b);
 
 // Whether two configs run a phase in the same way.
 bool pt_configs_agree_on(pt_phase phase, const pt_config *a, const pt_config *b);

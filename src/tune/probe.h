@@ -16,4 +16,7 @@ typedef struct pt_probe {
                     const pt_progress *progress, pt_trial_times *times, pt_error *error);
     void *context;
     size_t longest_text; // In tokens.
+    // NULL, or called before a config is measured. It is `fresh` if its weights had to be loaded.
+    bool (*start)(void *context, const pt_config *config, const pt_progress *progress, bool *fresh,
+                  pt_error *error);
 } pt_probe;

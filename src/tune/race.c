@@ -13,6 +13,19 @@ double pt_score(double prefill, double decode) {
     return pow(prefill, weights[PT_PREFILL]) * pow(decode, weights[PT_DECODE]);
 }
 
+static size_t shrink(size_t tokens, double most) {
+    while (most > 0 && tokens >= 64 && (double)tokens > most)
+        tokens /= 2;
+    return tokens;
+}
+
+pt_trial pt_trial_fit(pt_trial trial, double tokens, size_t longest_text) {
+    size_t half = longest_text / 2;
+    return (pt_trial){.depth = pt_min(shrink(trial.depth, 5 * tokens), half),
+                      .prefill = pt_max(1, pt_min(shrink(trial.prefill, tokens), half)),
+                      .decode = pt_max(1, pt_min(trial.decode, half))};
+}
+
 bool pt_race_enter(pt_race *race, const pt_config *config, pt_trial trial, pt_error *error) {
     if (trial.prefill + trial.decode == 0)
         return true;
@@ -29,13 +42,29 @@ bool pt_race_enter(pt_race *race, const pt_config *config, pt_trial trial, pt_er
     return true;
 }
 
+pt_trial pt_arm_trial(const pt_race *race, const pt_arm *arm, pt_phase phase) {
+    pt_trial trial = {.depth = race->depth};
+    *(phase == PT_PREFILL ? &trial.prefill : &trial.decode) = arm->phases[phase].tokens;
+    return trial;
+}
+
+void pt_arm_reject(pt_arm *arm, const char *reason) {
+    snprintf(arm->rejection, sizeof arm->rejection, "%.255s", reason);
+    arm->phases[PT_PREFILL].live = arm->phases[PT_DECODE].live = false;
+}
+
+static bool announce(const pt_race *race, const pt_arm *arm, const pt_rig *rig) {
+    if (rig->watcher.landed)
+        rig->watcher.landed(rig->watcher.context, race, arm);
+    return true;
+}
+
 // False if the failure is not the arm's own.
-static bool reject(pt_arm *arm, const pt_rig *rig, const pt_error *error) {
+static bool reject(const pt_race *race, pt_arm *arm, const pt_rig *rig, const pt_error *error) {
     if (error->cancelled || rig->halted)
         return false;
-    snprintf(arm->rejection, sizeof arm->rejection, "%.159s", error->message);
-    arm->phases[PT_PREFILL].live = arm->phases[PT_DECODE].live = false;
-    return true;
+    pt_arm_reject(arm, error->message);
+    return announce(race, arm, rig);
 }
 
 static bool check_answers(pt_arm *arm, const pt_probe *probe, const pt_progress *progress,
@@ -48,7 +77,8 @@ static bool check_answers(pt_arm *arm, const pt_probe *probe, const pt_progress 
 
 bool pt_race_check(pt_race *race, pt_rig *rig, const pt_progress *progress, pt_error *error) {
     for (pt_arm *arm = race->arms; arm < race->arms + race->arm_count; arm++)
-        if (!check_answers(arm, rig->probe, progress, error) && !reject(arm, rig, error))
+        if (isnan(arm->check.divergence) && !arm->rejection[0] &&
+            !check_answers(arm, rig->probe, progress, error) && !reject(race, arm, rig, error))
             return false;
     return true;
 }
@@ -73,7 +103,7 @@ static bool time_arm(const pt_race *race, pt_arm *arm, pt_rig *rig, size_t least
     if (trial.prefill + trial.decode == 0)
         return true;
     if (!pt_rig_sample(rig, &arm->config, &trial, progress, samples, error))
-        return reject(arm, rig, error);
+        return reject(race, arm, rig, error);
     for (pt_phase phase = 0; phase < PT_PHASE_COUNT; phase++) {
         if (tokens[phase] == 0)
             continue;
@@ -84,7 +114,7 @@ static bool time_arm(const pt_race *race, pt_arm *arm, pt_rig *rig, size_t least
         if (samples[phase].p95_ms > 0)
             pt_samples_add(&timing->p95_ms, samples[phase].p95_ms);
     }
-    return true;
+    return announce(race, arm, rig);
 }
 
 // From the steps between an arm's successive samples. All arms count, since after one lap each has
@@ -149,8 +179,7 @@ pt_gain pt_race_gain(const pt_race *race, pt_pairing a, pt_pairing b) {
 
 bool pt_arms_can_pair(const pt_arm *prefill, const pt_arm *decode) {
     return prefill->phases[PT_PREFILL].live && decode->phases[PT_DECODE].live &&
-           prefill->config.tier == decode->config.tier &&
-           prefill->config.kv_type == decode->config.kv_type;
+           pt_configs_compute_alike(&prefill->config, &decode->config);
 }
 
 pt_config pt_pairing_config(pt_pairing pairing) {

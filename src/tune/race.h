@@ -1,8 +1,8 @@
 // Measuring configs against each other in interleaved rounds, and dropping those that lose.
 //
 // Decode does not depend on prefill's cores or batch size, nor prefill on decode's cores. So the
-// phases are timed apart, and a candidate is any pairing of two arms that share their kernels and
-// cache type. A few arms then stand for many candidates.
+// phases are timed apart, and a candidate is any pairing of two arms that compute alike.
+// A few arms then stand for many candidates.
 #pragma once
 
 #include "tune/rig.h"
@@ -24,11 +24,12 @@ typedef struct pt_timing {
 typedef struct pt_arm {
     pt_config config;
     pt_check check;
-    char rejection[160]; // Why its speed does not count; empty if it does.
+    char rejection[256]; // Why its speed does not count; empty if it does.
     pt_timing phases[PT_PHASE_COUNT];
 } pt_arm;
 
 typedef struct pt_race {
+    const char *stage;
     size_t depth;
     pt_arm *arms; // Freed with free().
     size_t arm_count;
@@ -49,10 +50,20 @@ typedef struct pt_gain {
 // decode^0.65 x prefill^0.35. Only ratios of scores mean anything.
 double pt_score(double prefill, double decode);
 
+// Halves a trial's prompt until it has at most `tokens`, and its depth until it has five times
+// that; 0 sets no such limit. The trial then also fits a context of `longest_text`.
+pt_trial pt_trial_fit(pt_trial trial, double tokens, size_t longest_text);
+
 // Adds an arm for the phases that `trial` has tokens for.
 bool pt_race_enter(pt_race *race, const pt_config *config, pt_trial trial, pt_error *error);
 
-// These two reject an arm that fails or answers wrongly, and go on with the rest.
+// The trial of one of the arm's phases.
+pt_trial pt_arm_trial(const pt_race *race, const pt_arm *arm, pt_phase phase);
+
+void pt_arm_reject(pt_arm *arm, const char *reason);
+
+// These two reject an arm that fails or answers wrongly, and go on with the rest. An arm that has a
+// divergence or a rejection is not checked again.
 bool pt_race_check(pt_race *race, pt_rig *rig, const pt_progress *progress, pt_error *error);
 
 // A round forwards and a round backwards, so that a steady drift favours no arm. A phase with a

@@ -5,4 +5,9 @@
 #include "tune/setup.h"
 
 // `findings` is NULL if the search did not finish. The caller releases the result.
-json_t *pt_record_tune(const pt_setup *setup, const pt_search *search, const pt_findings *findings);
+json_t *pt_record_tune(const pt_setup *setup, const pt_search *search, const pt_contest *contest,
+                       const pt_findings *findings);
+
+// One of its arms so far, from a race of `search` or of `contest`. The caller releases it.
+json_t *pt_record_arm(const pt_search *search, const pt_contest *contest, const pt_race *race,
+                      const pt_arm *arm);

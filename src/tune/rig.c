@@ -19,6 +19,7 @@ static const double hot_cpu_celsius = 60;
 static const double hot_battery_celsius = 38;
 static const double patience_seconds = 30; // For cores that were taken away.
 static const double poll_seconds = 0.25;
+static const double hopeless = 8; // Times as long as the quickest sample.
 
 const char *pt_goal_name(pt_goal goal) {
     return goals[goal].name;
@@ -137,17 +138,63 @@ static bool sample_phase(pt_rig *rig, const pt_config *config, pt_trial trial,
     return !rig->halted;
 }
 
+static bool start(const pt_rig *rig, const pt_config *config, const pt_progress *progress,
+                  bool *fresh, pt_error *error) {
+    const pt_probe *probe = rig->probe;
+    *fresh = false;
+    return !probe->start || probe->start(probe->context, config, progress, fresh, error);
+}
+
+// The first prompt after a start also pages the weights in, and compiles a GPU's shaders.
+static bool warm_up(const pt_rig *rig, const pt_config *config, const pt_trial *trial, bool fresh,
+                    const pt_progress *progress, pt_error *error) {
+    const pt_trial prompt = {.depth = trial->depth, .prefill = trial->prefill};
+    const pt_trial token = {.depth = trial->depth, .decode = 1};
+    return (!fresh || !prompt.prefill ||
+            repeat(rig, config, prompt, 0, progress, &(stretch){0}, error)) &&
+           repeat(rig, config, token, 0, progress, &(stretch){0}, error);
+}
+
+typedef struct deadline {
+    const pt_rig *rig;
+    const pt_progress *outer;
+    double at;
+    bool passed;
+} deadline;
+
+static bool keep_deadline(void *context, const char *task, double fraction) {
+    deadline *limit = context;
+    if (!pt_progress_report(limit->outer, task, fraction, &(pt_error){0}))
+        return false;
+    limit->passed = pt_rig_now(limit->rig) > limit->at;
+    return !limit->passed;
+}
+
 static bool sample_phases(pt_rig *rig, const pt_config *config, const pt_trial *trial,
                           const pt_progress *progress, pt_sample *samples, pt_error *error) {
-    const pt_trial warm_up = {.depth = trial->depth, .decode = 1};
     const pt_trial prefill = {.depth = trial->depth, .prefill = trial->prefill};
     const pt_trial decode = {.depth = trial->depth, .decode = trial->decode};
     rig->trials++;
-    return repeat(rig, config, warm_up, 0, progress, &(stretch){0}, error) &&
-           (!prefill.prefill ||
-            sample_phase(rig, config, prefill, progress, &samples[PT_PREFILL], error)) &&
-           (!decode.decode ||
-            sample_phase(rig, config, decode, progress, &samples[PT_DECODE], error));
+    bool fresh;
+    if (!start(rig, config, progress, &fresh, error))
+        return false;
+    double began = pt_rig_now(rig);
+    double most = rig->patience_seconds > 0
+                      ? fmax(rig->patience_seconds, hopeless * rig->quickest_seconds)
+                      : INFINITY;
+    deadline limit = {rig, progress, began + most, false};
+    const pt_progress *step = &(pt_progress){keep_deadline, &limit};
+    if (warm_up(rig, config, trial, fresh, step, error) &&
+        (!prefill.prefill ||
+         sample_phase(rig, config, prefill, step, &samples[PT_PREFILL], error)) &&
+        (!decode.decode || sample_phase(rig, config, decode, step, &samples[PT_DECODE], error))) {
+        if (prefill.prefill && decode.decode)
+            rig->quickest_seconds = fmin(rig->quickest_seconds, pt_rig_now(rig) - began);
+        return true;
+    }
+    return limit.passed &&
+           PT_FAIL(error, "too slow: stopped after %.0f s, where the quickest took %.1f s", most,
+                   rig->quickest_seconds);
 }
 
 static bool has_same_cores(const pt_rig *rig) {
@@ -180,4 +227,40 @@ bool pt_rig_sample(pt_rig *rig, const pt_config *config, const pt_trial *trial,
         if (has_same_cores(rig))
             return true;
     }
+}
+
+static double median_of(const pt_samples *rates, size_t first, size_t count) {
+    pt_samples copy = *rates;
+    return pt_quantile(copy.values + first, count, 0.5);
+}
+
+bool pt_rig_sustain(pt_rig *rig, const pt_config *config, const pt_trial *trial, double seconds,
+                    const pt_progress *progress, pt_endurance *endurance, pt_error *error) {
+    const pt_surroundings *around = rig->surroundings;
+    bool fresh;
+    if (!start(rig, config, progress, &fresh, error) ||
+        !warm_up(rig, config, trial, fresh, progress, error) || !sense(rig, error))
+        return false;
+    double celsius_before = pt_sensors_celsius(&rig->after.sensors);
+    double began = pt_rig_now(rig);
+    pt_samples rates = {0};
+    pt_power_meter *meter = around->start_meter(around->context);
+    stretch done;
+    bool timed;
+    do {
+        timed = repeat(rig, config, *trial, 0, progress, &done, error);
+        pt_samples_add(&rates, (double)done.tokens / done.seconds);
+    } while (timed && rates.count < PT_MAX_SAMPLES && pt_rig_now(rig) - began < seconds);
+    pt_power power = around->stop_meter(around->context, meter);
+    if (!timed || !sense(rig, error))
+        return false;
+    size_t quarter = pt_divide_up(rates.count, 4);
+    double rate = median_of(&rates, rates.count - quarter, quarter);
+    *endurance = (pt_endurance){pt_rig_now(rig) - began,
+                                rate,
+                                rate / median_of(&rates, 0, quarter),
+                                power.watts,
+                                celsius_before,
+                                pt_sensors_celsius(&rig->after.sensors)};
+    return true;
 }

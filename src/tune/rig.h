@@ -2,6 +2,8 @@
 // battery, and of what the goal ranks by.
 #pragma once
 
+#include <math.h>
+
 #include "tune/plan.h"
 #include "tune/probe.h"
 #include "tune/surroundings.h"
@@ -13,10 +15,23 @@ const char *pt_goal_name(pt_goal goal);
 
 enum { PT_BATTERY_FLOOR = 20 }; // Percent.
 
+struct pt_race;
+struct pt_arm;
+
+// Told each time that an arm has another sample, or is rejected.
+typedef struct pt_watcher {
+    void (*landed)(void *context, const struct pt_race *race, const struct pt_arm *arm); // Or NULL.
+    void *context;
+} pt_watcher;
+
 typedef struct pt_rig {
     const pt_surroundings *surroundings;
     const pt_probe *probe;
     pt_goal goal;
+    pt_watcher watcher;
+    // If not 0, a sample fails when it takes longer than this, and far longer than the quickest.
+    double patience_seconds;
+    double quickest_seconds;
     pt_conditions before;
     pt_conditions after; // The latest.
     size_t trials;       // The discarded ones too.
@@ -43,3 +58,18 @@ typedef struct pt_sample {
 // Times each phase that `trial` has tokens for, at its depth.
 bool pt_rig_sample(pt_rig *rig, const pt_config *config, const pt_trial *trial,
                    const pt_progress *progress, pt_sample samples[PT_PHASE_COUNT], pt_error *error);
+
+// How a config holds up when it runs without a break. What was not measured is NAN.
+typedef struct pt_endurance {
+    double seconds;
+    double rate;  // Tokens a second, in the last quarter of the trials,
+    double ratio; // and over those of the first.
+    double watts;
+    double celsius_before, celsius_after;
+} pt_endurance;
+
+#define PT_NO_ENDURANCE ((pt_endurance){NAN, NAN, NAN, NAN, NAN, NAN})
+
+// Repeats a trial of one phase for `seconds`, or PT_MAX_SAMPLES times if that is sooner.
+bool pt_rig_sustain(pt_rig *rig, const pt_config *config, const pt_trial *trial, double seconds,
+                    const pt_progress *progress, pt_endurance *endurance, pt_error *error);

@@ -51,25 +51,18 @@ static size_t most_trials(const pt_plan *plan) {
     return pt_min(candidates * 20 / 3, 1000); // A third of a sweep of 20 samples each.
 }
 
-static size_t shrink(size_t tokens, double most) {
-    while (tokens >= 64 && (double)tokens > most)
-        tokens /= 2;
-    return tokens;
+double pt_effort_cooling_seconds(pt_effort effort) {
+    return efforts[effort].cooling_seconds;
 }
 
 // Fits a trial to the model's context and to the speed of the stage before.
 static pt_trial fit_trial(const pt_search *search, pt_trial trial, const pt_race *before) {
     pt_pairing leader;
-    if (before && pt_race_leader(before, &leader)) {
-        double rate = pt_samples_median(&leader.arms[PT_PREFILL]->phases[PT_PREFILL].rates);
-        double tokens = rate * efforts[search->effort].prefill_seconds;
-        trial.prefill = shrink(trial.prefill, tokens);
-        trial.depth = shrink(trial.depth, 5 * tokens);
-    }
-    size_t half = search->rig.probe->longest_text / 2;
-    return (pt_trial){.depth = pt_min(trial.depth, half),
-                      .prefill = pt_max(1, pt_min(trial.prefill, half)),
-                      .decode = pt_max(1, pt_min(trial.decode, half))};
+    double rate = 0;
+    if (before && pt_race_leader(before, &leader))
+        rate = pt_samples_median(&leader.arms[PT_PREFILL]->phases[PT_PREFILL].rates);
+    return pt_trial_fit(trial, rate * efforts[search->effort].prefill_seconds,
+                        search->rig.probe->longest_text);
 }
 
 static pt_trial deep_trial(const pt_search *search) {
@@ -233,10 +226,6 @@ static const struct stage {
     {"confirmation", "confirming the pick", enter_confirmation, judge_confirmation, 0.25, 1},
 };
 
-const char *pt_stage_name(pt_stage_id stage) {
-    return stages[stage].name;
-}
-
 // The first stage's first arm is the reference, and the last stage's is the pick.
 static bool check_first_arm(const pt_race *race, pt_stage_id id, pt_error *error) {
     const pt_arm *first = race->arms;
@@ -268,6 +257,7 @@ static bool run_stage(pt_search *search, pt_stage_id id, const pt_progress *prog
                       pt_error *error) {
     const struct stage *stage = &stages[id];
     pt_race *race = &search->races[id];
+    race->stage = stage->name;
     pt_rig *rig = &search->rig;
     size_t least = id == PT_STAGE_CONFIRMATION ? efforts[search->effort].confirming_rounds : 2;
     const pt_progress *checking = PT_SUBTASK(progress, stage->task, (double)id / PT_STAGE_COUNT);

@@ -5,6 +5,9 @@
 
 typedef enum pt_effort { PT_EFFORT_QUICK, PT_EFFORT_NORMAL, PT_EFFORT_FULL } pt_effort;
 
+// The most that a tune waits for the device to cool, in all.
+double pt_effort_cooling_seconds(pt_effort effort);
+
 typedef enum pt_stage_id {
     PT_STAGE_KERNELS,
     PT_STAGE_CORES,
@@ -12,9 +15,6 @@ typedef enum pt_stage_id {
     PT_STAGE_CONFIRMATION, // Its first arm is the pick, and its second the default if that differs.
     PT_STAGE_COUNT,
 } pt_stage_id;
-
-// "kernels", "cores", "cache and batch" or "confirmation".
-const char *pt_stage_name(pt_stage_id stage);
 
 typedef enum pt_outcome {
     PT_OUTCOME_UNFINISHED,

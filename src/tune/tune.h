@@ -10,12 +10,22 @@ typedef struct pt_tuning {
     pt_goal goal;
     bool apply; // Store the winner, if the search finishes. Its samples are stored in any case.
     const pt_surroundings *surroundings;
+    // What competes with the native engine: a build's name, PT_CHOICE_NATIVE for none, or empty for
+    // all.
+    char engine[PT_MAX_NAME];
+    pt_rpc_workers workers; // Empty for the stored ones.
+    // NULL, or called each time that an arm has another sample or is rejected. `arm` is as in the
+    // result, with an "id" that stays the same, and lasts for the call.
+    void (*on_arm)(void *context, const json_t *arm);
+    void *context;
 } pt_tuning;
 
 typedef struct pt_verdict {
     pt_setup setup;
-    pt_search search;
+    pt_search search;   // Of the native engine; it has no arms if that lacks the model.
+    pt_contest contest; // It has no races without llama.cpp.
     pt_findings findings;
+    bool overruled; // A backend setting keeps the model from the winner's backend.
     json_t *result;
 } pt_verdict;
 

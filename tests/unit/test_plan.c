@@ -117,7 +117,9 @@ static pt_setup adapted(const char *allowed, pt_tuned_match match) {
         {{cpus_of("6-7"), 2}, {cpus_of("0-5"), 3}, {cpus_of("0-5"), 6}, {cpus_of("0-7"), 8}}, 4};
     pt_setup setup = {.device = phone_allowing(allowed)};
     setup.config = pt_default_config(&setup.device);
-    pt_applied_adapt(&setup, &(pt_tuned){PT_TIER_DOTPROD, PT_KV_Q8, 128, ranking, ranking}, match);
+    pt_applied_adapt(
+        &setup, &(pt_tuned){PT_TIER_DOTPROD, PT_KV_Q8, 128, .prefill = ranking, .decode = ranking},
+        match);
     assert_int_equal(setup.config.tier, PT_TIER_DOTPROD);
     return setup;
 }
@@ -151,8 +153,10 @@ static void a_tune_on_few_cores_does_not_hold_back_the_rest(void **state) {
         const pt_ranking ranking = {{narrow[i]}, 1};
         pt_setup setup = {.device = phone_allowing("0-7")};
         setup.config = pt_default_config(&setup.device);
-        pt_applied_adapt(&setup, &(pt_tuned){PT_TIER_DOTPROD, PT_KV_F16, 128, ranking, ranking},
-                         (pt_tuned_match){0});
+        pt_applied_adapt(
+            &setup,
+            &(pt_tuned){PT_TIER_DOTPROD, PT_KV_F16, 128, .prefill = ranking, .decode = ranking},
+            (pt_tuned_match){0});
         assert_string_equal(setup.changed, "set of allowed cores");
         assert_int_equal(setup.config.tier, PT_TIER_DOTPROD);
         assert_team(setup.config.decode, 2, "6-7");

@@ -103,6 +103,7 @@ bool pt_llama_shape_read(pt_llama_shape *shape, const pt_gguf *file, pt_engine_i
 
     *info =
         (pt_engine_info){.architecture = shape->architecture,
+                         .layers = shape->layers,
                          .trained_context = pt_min(trained_context, PT_MAX_CONTEXT),
                          .kv_bytes_per_token = (shape->keys + shape->values) * sizeof(uint16_t)};
     size_t experts = pt_max(size_or(&from, "expert_count", 1), 1);

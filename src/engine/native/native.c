@@ -142,6 +142,7 @@ static pt_engine_info describe(const pt_model *model, const pt_gguf *file) {
     pt_engine_info info = {
         .architecture = model->architecture,
         .vocabulary = model->vocabulary,
+        .layers = model->layer_count,
         .trained_context = model->trained_context,
         .kv_bytes_per_token =
             2 * sizeof(uint16_t) * model->layer_count * model->kv_heads * model->head_size,

@@ -117,7 +117,7 @@ static bool keep_going(void *context, const char *task, double fraction) {
 
 bool try_search(simulation *phone, pt_effort effort, pt_goal goal, pt_search *search,
                 pt_error *error) {
-    phone->probe = (pt_probe){check, measure, phone, 4096};
+    phone->probe = (pt_probe){check, measure, phone, 4096, NULL};
     phone->surroundings = (pt_surroundings){sense, now, rest, start_meter, stop_meter, phone};
     *search = (pt_search){.plan = phone->plan, .effort = effort};
     if (!pt_rig_start(&search->rig, &phone->surroundings, goal, error))

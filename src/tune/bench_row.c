@@ -1,6 +1,9 @@
-#include "cli/bench_row.h"
+#include "tune/bench_row.h"
 
 #include <math.h>
+
+#include "tune/open.h"
+#include "tune/perplexity.h"
 
 static void set_count(json_t *object, const char *key, uint64_t count) {
     json_object_set_new(object, key, json_integer((json_int_t)count));
@@ -65,7 +68,13 @@ static void add_model(json_t *row, const pt_model_file *model, const pt_engine_i
 static void add_settings(json_t *row, const pt_setup *setup, const pt_bench *bench) {
     const pt_config *config = &setup->config;
     const pt_team *team = bench->test.trial.prefill ? &config->prefill : &config->decode;
-    set_text(row, "kernels", pt_tier_name(config->tier));
+    const pt_backend *backend = &config->backend;
+    set_text(row, "engine", pt_backend_engine(backend));
+    set_text(row, "kernels", backend->build[0] ? NULL : pt_tier_name(config->tier));
+    set_text(row, "build", backend->build);
+    set_text(row, "build_version", backend->build[0] ? setup->build.version : NULL);
+    set_text(row, "devices", backend->device[0] ? backend->device : "none");
+    set_text(row, "backend", pt_backend_describe(backend).text);
     json_object_set_new(row, "tuned", json_boolean(setup->tuned));
     set_count(row, "n_batch", config->batch);
     set_count(row, "n_threads", team->threads);
@@ -74,8 +83,9 @@ static void add_settings(json_t *row, const pt_setup *setup, const pt_bench *ben
                         json_boolean(pt_engine_describe(bench->engine)->cores_refused));
     set_text(row, "type_k", pt_kv_type_name(config->kv_type));
     set_text(row, "type_v", pt_kv_type_name(config->kv_type));
-    set_count(row, "n_gpu_layers", 0);
-    json_object_set_new(row, "flash_attn", json_true());
+    set_count(row, "n_gpu_layers", backend->layers);
+    json_object_set_new(row, "flash_attn",
+                        json_boolean(!backend->build[0] || backend->flash_attention));
 }
 
 static void add_stretch(json_t *object, const pt_stretch *stretch) {
@@ -132,8 +142,8 @@ static void add_costs(json_t *row, const pt_bench_model *model) {
     set_real(row, "perplexity_error", NAN);
 }
 
-json_t *cli_bench_row(const pt_bench_model *model, const pt_bench *bench,
-                      const pt_bench_result *result) {
+json_t *pt_bench_row(const pt_bench_model *model, const pt_bench *bench,
+                     const pt_bench_result *result) {
     const pt_setup *setup = &model->setup;
     const pt_trial *trial = &bench->test.trial;
     const pt_topology *topology = &setup->device.topology;
@@ -158,4 +168,34 @@ json_t *cli_bench_row(const pt_bench_model *model, const pt_bench *bench,
                               describe_peer(&bench->peers[i], &result->peers[i], &result->rates));
     json_object_set_new(row, "against", peers);
     return row;
+}
+
+bool pt_bench_add_perplexity(const pt_bench_scoring *scoring, const pt_notes *notes,
+                             const pt_progress *progress, pt_error *error) {
+    pt_model_file model;
+    if (!pt_model_file_find(&model, scoring->model, progress, error))
+        return false;
+    if (model.stand_in)
+        return true;
+    pt_overrides overrides = scoring->overrides;
+    overrides.context = PT_DEFAULT_CHUNK_TOKENS;
+    overrides.needs_logits = true;
+    overrides.backend = (pt_backend_choice){0};
+    overrides.workers = (pt_rpc_workers){""};
+    overrides.has_flash_attention = false;
+    pt_perplexity_task task = {overrides.context, scoring->chunks, &scoring->text, NULL};
+    pt_setup setup;
+    pt_perplexity result;
+    pt_engine *engine =
+        pt_open_model(&setup, &model, &overrides, (pt_fit_leeway){0}, notes, progress, error);
+    bool measured = engine && pt_measure_perplexity(engine, &task, progress, &result, error);
+    pt_engine_close(engine);
+    if (!measured)
+        return false;
+    json_t *fields = json_pack("{so so}", "perplexity", pt_json_real(result.perplexity.value),
+                               "perplexity_error", pt_json_real(result.perplexity.error));
+    for (size_t i = 0; i < json_array_size(scoring->rows); i++)
+        json_object_update(json_array_get(scoring->rows, i), fields);
+    json_object_update_new(scoring->result, fields);
+    return true;
 }
