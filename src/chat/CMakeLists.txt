@@ -3,12 +3,16 @@ target_sources(palmtune_library PRIVATE
   builtin_tools.c
   calculator.c
   draft.c
+  format.c
   fraction.c
+  history.c
   loaded_model.c
   openai_conversation.c
   openai_field.c
   openai_request.c
+  prompt.c
   reply.c
+  reply_grammar.c
   reply_settings.c
   runner.c
   saved_states.c

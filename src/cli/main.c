@@ -24,6 +24,7 @@ static const struct {
     {"run", cli_run, "Continue a text, with the tuned settings"},
     {"perplexity", cli_perplexity, "Measure how well a model predicts a text"},
     {"tokenize", cli_tokenize, "Show the tokens that a model makes of a text"},
+    {"template", cli_template, "Show the prompt for an OpenAI chat request on standard input"},
 };
 
 static void print_help(FILE *stream) {

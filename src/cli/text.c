@@ -26,3 +26,10 @@ static void print_on_terminal(void *context, pt_span character) {
 pt_utf8_stream cli_text_output(void) {
     return (pt_utf8_stream){.on_character = isatty(STDOUT_FILENO) ? print_on_terminal : print};
 }
+
+void cli_print_ids(pt_tokens tokens) {
+    putchar('[');
+    for (size_t i = 0; i < tokens.count; i++)
+        printf("%s%d", i > 0 ? ", " : "", tokens.items[i]);
+    puts("]");
+}

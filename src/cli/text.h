@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "cli/options.h"
+#include "text/tokens.h"
 #include "text/utf8.h"
 
 typedef struct cli_text_source {
@@ -26,3 +27,6 @@ static inline size_t cli_limit(int64_t value) {
 // A stream to standard output. A terminal gets no control character but tab and newline, so that a
 // model cannot command it.
 pt_utf8_stream cli_text_output(void);
+
+// As one line, such as "[1, 2, 3]".
+void cli_print_ids(pt_tokens tokens);

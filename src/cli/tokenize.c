@@ -16,13 +16,6 @@ typedef struct request {
     bool show_count;
 } request;
 
-static void print_ids(pt_tokens tokens) {
-    putchar('[');
-    for (size_t i = 0; i < tokens.count; i++)
-        printf("%s%d", i > 0 ? ", " : "", tokens.items[i]);
-    puts("]");
-}
-
 // A label may be part of a character, which only a file or a pipe gets as it is.
 static void print_labels(const pt_tokenizer *tokenizer, pt_tokens tokens) {
     bool on_terminal = isatty(STDOUT_FILENO);
@@ -59,7 +52,7 @@ static bool tokenize(const request *wanted, const pt_tokenizer *tokenizer, pt_er
 
     cli_progress_clear();
     if (wanted->ids)
-        print_ids(tokens);
+        cli_print_ids(tokens);
     else
         print_labels(tokenizer, tokens);
     if (wanted->show_count)

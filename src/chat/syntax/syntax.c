@@ -17,7 +17,7 @@ const pt_think_syntax *pt_think_syntax_find(pt_span template) {
 
 #define TOOL_CALL_TAGS                                                                             \
     .open = "<tool_call>", .list_open = "\n", .between = "\n</tool_call>\n<tool_call>\n",          \
-    .list_close = "\n", .close = "</tool_call>", .result_open = "<tool_response>"
+    .list_close = "\n", .close = "</tool_call>", .result_open = PT_RESULT_OPEN
 
 const pt_call_syntax pt_call_syntaxes[] = {
     [PT_HERMES] =

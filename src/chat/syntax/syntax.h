@@ -13,6 +13,10 @@ const pt_think_syntax *pt_think_syntax_find(pt_span template);
 
 extern const pt_think_syntax pt_think_tags;
 
+// Around a tool's result, by Hermes's convention.
+#define PT_RESULT_OPEN "<tool_response>"
+#define PT_RESULT_CLOSE "</tool_response>"
+
 typedef enum pt_call_style {
     PT_CALL_OBJECT,   // A JSON object holds the name and the arguments.
     PT_CALL_JSON,     // The name, then the arguments as a JSON object.
