@@ -1,17 +1,15 @@
 """`palmtune template`: a chat request as the prompt that one model expects."""
 
 import json
-from datetime import UTC, datetime
 
 import gguf
 import pytest
 
 from support import vocabularies
-from support.jinja import render
 from support.program import assert_fails
+from support.templates import NOW, by_jinja
 
-NOW = datetime(2026, 3, 9, 12, tzinfo=UTC)
-ENVIRONMENT = {"SOURCE_DATE_EPOCH": int(NOW.timestamp()), "TZ": "UTC"}
+ENVIRONMENT = {"SOURCE_DATE_EPOCH": NOW}
 
 
 def turn(role, content, **more):
@@ -63,7 +61,8 @@ CONVERSATIONS = {
 }
 
 OFFER = (
-    f"You can call these functions:\n<tools>\n{json.dumps(WEATHER, ensure_ascii=False)}\n</tools>\n\n"
+    "You can call these functions:\n"
+    f"<tools>\n{json.dumps(WEATHER, ensure_ascii=False)}\n</tools>\n\n"
     "To call one, write its name and its arguments as JSON, like this:\n<tool_call>\n"
     '{"name": "the_function", "arguments": {"key": "value"}}\n</tool_call>\n'
     "Its result then comes in <tool_response> tags. When you need no function, just answer."
@@ -96,7 +95,7 @@ ALTERNATING = (
 )
 CHATML = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
-    "<|im_start|>assistant\n"
+    "<|im_start|>assistant\n\n"  # Jinja drops the last newline.
 )
 PYTHON_STYLE = "{% if tools %}List of tools: {{ tools | tojson }}{% endif %}" + CHATML
 
@@ -155,9 +154,7 @@ def test_the_corpus_has_no_other_template(corpus):
 def test_real_templates_give_what_jinja2_gives(show, template, name):
     source, lacks, _ = template
     variables = made_up_for(lacks, **CONVERSATIONS[name])
-    expected = render(
-        source, NOW, bos_token="<s>", eos_token="</s>", add_generation_prompt=True, **variables
-    )
+    expected = by_jinja(source, {"add_generation_prompt": True, **variables})["text"]
     if name == "thinking off" and "switch" in lacks:
         expected += "\n</think>\n\n"
     assert show(source, **CONVERSATIONS[name]) == expected
@@ -204,7 +201,9 @@ def test_tools_go_into_the_system_prompt_and_the_prompt_only_grows(show):
 def test_a_template_that_drops_calls_gets_them_in_its_syntax(show):
     calls = [call("a", on=True, at=None, ids=[1, "é"]), call("b")]
     prompt = show(
-        PYTHON_STYLE, [ASK, turn("assistant", "", tool_calls=calls), result("a", "Dry")], tools=[WEATHER]
+        PYTHON_STYLE,
+        [ASK, turn("assistant", "", tool_calls=calls), result("a", "Dry")],
+        tools=[WEATHER],
     )
     assert (
         '\n<|tool_call_start|>[weather(on=True, at=None, ids=[1, "é"]), weather()]<|tool_call_end|>'
@@ -283,7 +282,14 @@ def test_parameters_that_a_syntax_cannot_enforce_are_refused_by_name(show, param
 
 
 CONTROL = ["<|im_start|>", "<|im_end|>", "<|tool_call_start|>", "<|tool_call_end|>", "[/THINK]"]
-ADDED = ["<think>", "</think>", "<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>"]
+ADDED = [
+    "<think>",
+    "</think>",
+    "<tool_call>",
+    "</tool_call>",
+    "<tool_response>",
+    "</tool_response>",
+]
 
 
 @pytest.fixture

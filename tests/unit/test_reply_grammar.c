@@ -103,7 +103,10 @@ static void check_replies(writer *model, const pt_call_syntax *syntax, const pt_
         json_t *calls = json_object_get(message, "tool_calls");
         assert_string_equal(pt_json_span_at(message, "reasoning_content").data,
                             thinks ? "a <</b> </thin<" : "");
-        assert_string_equal(pt_json_text_at(message, "content"), calls ? "" : "[\"<tool_call>\"]");
+        const char *content = pt_json_text_at(message, "content");
+        json_t *answer = json_loads(content, 0, NULL);
+        assert_true(calls ? !*content : json_equal(answer, json_object_get(chat->schema, "const")));
+        json_decref(answer);
         for (size_t i = 0; i < json_array_size(calls); i++)
             assert_valid_call(json_array_get(calls, i), chat);
         answers += !calls;
