@@ -2,9 +2,10 @@
 
 import contextlib
 import os
-import subprocess
 from dataclasses import replace
+from pathlib import Path
 
+import gguf
 import numpy as np
 import pytest
 
@@ -53,6 +54,11 @@ def engine(running):
 def native(open_engine):
     with open_engine(None, TINY.path) as driver:
         yield driver
+
+
+def llama_tokens(model, text):
+    command = ["-m", model, "-p", text, "--ids", "--log-disable", "--no-escape"]
+    return run_llama("llama-tokenize", *command, until=r"\]").splitlines()[-1]
 
 
 def log_softmax(answer):
@@ -220,6 +226,21 @@ def test_a_mixture_of_experts_is_described_and_run(open_engine, llama_server, tm
         assert engine.generate(tokens=PROMPT, biased=2, bias=-100)["generated"] == 8
 
 
+def test_a_recurrent_model_goes_back_and_resumes(open_engine, llama_server, tmp_path):
+    with open_engine(llama_server, small_models.recurrent(tmp_path / "m.gguf")) as engine:
+        assert (engine.info["kv_bytes"], engine.footprint["cache"] > 0) == (0, True)
+        call = {"tokens": PROMPT, "alternatives": 1}
+        cold = ids(engine.generate(**call))
+        for _ in range(2):
+            assert ids(engine.generate(tokens=PROMPT, max_tokens=1)) == cold[:1]
+        engine.generate(tokens=PROMPT + cold + PROMPT)
+        engine.save(path=tmp_path / "state")
+        for _ in range(2):
+            assert engine.measure(depth=20, prefill=10, decode=3)["prefill"] > 0
+        engine.restore(path=tmp_path / "state")
+        assert ids(engine.generate(**call)) == cold
+
+
 def test_layers_may_differ_and_any_type_is_sized(open_engine, tmp_path):
     sizes = replace(TINY, width=256, heads=4, feed_forward=256)
     model = replace(sizes, quant="Q3_K").path
@@ -231,7 +252,7 @@ def test_layers_may_differ_and_any_type_is_sized(open_engine, tmp_path):
     odd = replace(TINY, family="unheard", keys={"attention.head_count_kv": [0, 3]})
     with open_engine(server, odd.write(tmp_path / "m.gguf", TINY.tensors())) as engine:
         assert engine.info["kv_bytes"] == 3 * 64 * 2 * 2
-        with pytest.raises(EngineError, match="exited.*unknown model architecture: 'unheard'"):
+        with pytest.raises(EngineError, match=r"exited.*unknown model architecture: 'unheard'"):
             engine.load()
 
 
@@ -245,11 +266,9 @@ def test_a_vocabulary_that_we_lack_keeps_messages_plain(open_engine, llama_serve
     model = TINY.write(tmp_path / "m.gguf", TINY.tensors(), **keys, scores=None)
 
     text = "<think>thin 1234 é</s>\n"
-    command = ["-m", model, "-p", text, "--ids", "--log-disable", "--no-escape"]
-    reference = run_llama("llama-tokenize", *command, until=r"\]").splitlines()[-1]
     with open_engine(llama_server, model) as engine:
         tokens = engine.tokenize(text=text, add_special=True, parse_special=True)["tokens"]
-        assert str(tokens) == reference
+        assert str(tokens) == llama_tokens(model, text)
         assert (tokens[:2], eos in tokens) == ([bos, think], True)
 
         plain = "\0" * 3 + "\1" * len(text.encode())
@@ -258,12 +277,28 @@ def test_a_vocabulary_that_we_lack_keeps_messages_plain(open_engine, llama_serve
         assert (first, b"".join(words[token] for token in rest)) == (bos, text.encode())
 
 
-def test_it_listens_on_no_port(engine):
+@pytest.mark.parametrize("name", ["Phi-3.5-mini", "Other"])
+def test_phi_3_drops_white_space_after_special_tokens(palmtune, tmp_path, name):
+    writer = gguf.GGUFWriter(model := tmp_path / "m.gguf", "llama")
+    writer.add_name(name)
+    keys = vocabularies.sentencepiece(["▁", "a", "<|endoftext|>", "<|user|>"])
+    keys["token_type"][-2:] = [int(gguf.TokenType.CONTROL)] * 2
+    vocabularies.add_keys(writer, "tokenizer.ggml", keys)
+    vocabularies.finish(writer)
+    (text := tmp_path / "text").write_text("<s> a <|user|>\n a</s> <|endoftext|> a<|user|> ")
+    ours = palmtune("tokenize", "-m", model, "-f", text, "--ids", check=True)
+    assert ours.stdout.strip() == llama_tokens(model, text.read_text())
+
+
+def test_it_listens_in_a_private_folder_and_on_no_port(engine):
     engine.load()
-    (child,) = engine.children()
-    links = subprocess.check_output(["ls", "-l", f"/proc/{child}/fd"], text=True)
-    for table in ["tcp", "tcp6"]:
-        with contextlib.suppress(FileNotFoundError), open(f"/proc/{child}/net/{table}") as rows:
-            assert not [row for row in rows if f"socket:[{row.split()[9]}]" in links]
-    assert "socket:" in links
-    assert os.stat(f"/proc/{child}/cwd").st_mode & 0o777 == 0o700
+    child = Path("/proc", *map(str, engine.children()))
+    files = {str(link.readlink()) for link in (child / "fd").iterdir()}
+
+    def owned(tables, column):
+        rows = [row for table in child.glob(tables) for row in table.read_text().splitlines()]
+        return [row for row in rows if f"socket:[{row.split()[column]}]" in files]
+
+    assert owned("net/tcp*", 9) == []
+    assert any(row.endswith(" server.sock") for row in owned("net/unix", 6))
+    assert (child / "cwd").stat().st_mode & 0o777 == 0o700

@@ -1,5 +1,6 @@
 // Text to tokens: special tokens are found first, what lies between them is cut into words, and
 // each word is spelled as the vocabulary spells it and merged.
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -193,6 +194,11 @@ static void mark_specials(const pt_tokenizer *tokenizer, pt_span text,
     }
 }
 
+static bool strips_space(const pt_tokenizer *tokenizer, pt_span special) {
+    return tokenizer->strips_space && !pt_span_is(special, "<s>") &&
+           !pt_span_is(special, "<unk>") && !pt_span_is(special, "<|endoftext|>");
+}
+
 static bool encode_text(encoding *job, pt_span text, const pt_encode_options *options,
                         pt_error *error) {
     uint8_t *special_sizes = pt_allocate(text.size, 1, error);
@@ -205,6 +211,10 @@ static bool encode_text(encoding *job, pt_span text, const pt_encode_options *op
         pt_span part = {text.data + at, special_sizes[at]};
         if (part.size > 0) {
             ok = append(job, pt_string_list_find(&job->tokenizer->tokens, part), error);
+            bool strips = strips_space(job->tokenizer, part);
+            while (strips && at + part.size < text.size && !special_sizes[at + part.size] &&
+                   isspace((uint8_t)part.data[part.size]))
+                part.size++;
         } else {
             while (at + part.size < text.size && !special_sizes[at + part.size])
                 part.size++;

@@ -70,9 +70,19 @@ static void find_bytes_that_join_space(pt_tokenizer *tokenizer) {
     tokenizer->joins_space[' '] = tokenizer->joins_space[(uint8_t)PT_SPACE_MARK[mark_size - 1]];
 }
 
+// No key says so; llama.cpp too goes by the name.
+static bool is_phi_3(const pt_gguf *file) {
+    pt_span name = pt_span_of("");
+    pt_gguf_get_string(file, "general.name", PT_OPTIONAL, &name, &(pt_error){0});
+    char text[128];
+    snprintf(text, sizeof text, "%.*s", PT_SPAN_ARGUMENTS(name));
+    return strcasestr(text, "phi-3") || strcasestr(text, "phi3");
+}
+
 static bool load_sentencepiece(pt_tokenizer *tokenizer, const pt_gguf *file, pt_error *error) {
     tokenizer->spelling = PT_SPELLING_SENTENCEPIECE;
     tokenizer->adds_space = true;
+    tokenizer->strips_space = is_phi_3(file);
     find_bytes_that_join_space(tokenizer);
     size_t count = tokenizer->tokens.count;
     return pt_gguf_get_bool(file, KEY("add_space_prefix"), PT_OPTIONAL, &tokenizer->adds_space,

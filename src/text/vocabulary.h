@@ -38,6 +38,7 @@ struct pt_tokenizer {
     // SentencePiece only.
     float *scores;         // NULL if all are equal.
     bool adds_space;       // Before the text, and after each special token.
+    bool strips_space;     // After most special tokens.
     bool joins_space[256]; // Whether some token has this byte just before a space.
 };
 

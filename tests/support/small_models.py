@@ -134,6 +134,31 @@ def mixture_of_experts(path: Path, **tokenizer: object) -> Path:
     return model.write(path, tensors, **tokenizer)
 
 
+def recurrent(path: Path) -> Path:
+    """A Mamba, which keeps a state in the place of a KV cache."""
+    sizes = {"conv_kernel": 4, "inner_size": 128, "state_size": 16, "time_step_rank": 4}
+    model = SmallModel("mamba", "F32", 64, 0, 0, 0, 0, keys={f"ssm.{k}": sizes[k] for k in sizes})
+    kept = ("token_embd", "output", "attn_norm")
+    tensors = {
+        name: x for name, x in TINY.tensors().items() if any(f".{k}" in f".{name}" for k in kept)
+    }
+    shapes = {
+        "in.weight": (256, 64),
+        "conv1d.weight": (128, 4),
+        "conv1d.bias": 128,
+        "x.weight": (36, 128),
+        "dt.weight": (128, 4),
+        "dt.bias": 128,
+        "d": 128,
+        "out.weight": (64, 128),
+    }
+    rng = np.random.default_rng(0)
+    for layer in range(LAYERS):
+        tensors |= {f"blk.{layer}.ssm_{k}": rng.normal(0, 0.3, shapes[k]) for k in shapes}
+        tensors[f"blk.{layer}.ssm_a"] = np.full((128, 16), -0.1)
+    return model.write(path, tensors)
+
+
 def reciter(path: Path, text: bytes, *, then_end: bool = True) -> Path:
     """A model that follows each byte of `text`, all different, with the next one.
 

@@ -48,11 +48,17 @@ static json_t *sampling_json(const pt_llama_session *session, const pt_sampling 
                      "logit_bias", biases_json(sampling), "mirostat", 0, "dynatemp_range", 0.0);
 }
 
+// Some versions abort when a recurrent model is given just the tokens that it holds.
+static bool may_reuse(const pt_llama_session *session, pt_tokens prompt) {
+    return session->text.count > 0 &&
+           !(session->shape.is_recurrent && prompt.count == session->slot_size);
+}
+
 static json_t *body_of(const pt_llama_session *session, const pt_completion *completion) {
     json_t *body = json_pack(
         "{so sI sb sb sb sb ss* s[sssss]}", "prompt", tokens_json(completion->prompt), "n_predict",
-        (json_int_t)completion->count, "cache_prompt", session->text.count > 0, "stream", true,
-        "return_progress", true, "timings_per_token", true, "chat_parser",
+        (json_int_t)completion->count, "cache_prompt", may_reuse(session, completion->prompt),
+        "stream", true, "return_progress", true, "timings_per_token", true, "chat_parser",
         session->takes_parser ? EMPTY_PARSER : NULL, "response_fields", "stop", "stop_type",
         "tokens", "tokens_predicted", "timings");
     bool built = json_object_update_new(body, sampling_json(session, &completion->sampling)) == 0;
@@ -88,6 +94,9 @@ static bool on_event(void *context, json_t *event, pt_error *error) {
     }
     if (!run->writing && completion->count > 1)
         pin(run->session, &run->session->config.decode);
+    size_t written = 0;
+    pt_json_index(json_object_get(event, "tokens_predicted"), SIZE_MAX, &written);
+    run->session->slot_size = completion->prompt.count + pt_max(written, 1) - 1;
     run->writing = true;
     run->read = completion->prompt.count;
     return !completion->on_event || completion->on_event(completion->context, event, error);
@@ -110,6 +119,7 @@ bool pt_completion_run(pt_llama_session *session, const pt_completion *completio
                                 session->stall_seconds * (1 + batch / TOKENS_PER_STALL), on_event,
                                 &run};
     memmove(session->text.items, prompt.items, prompt.count * sizeof *prompt.items);
+    session->slot_size = prompt.count;
     pin(session, &session->config.prefill);
     bool done =
         pt_llama_server_send(&session->server, &request, &(pt_progress){report, &run}, error);

@@ -22,6 +22,7 @@ typedef struct pt_llama_session {
     pt_llama_server server;
     bool takes_parser;
     pt_tokens text; // The start of what the server's slot holds. It has room for the spare tokens.
+    size_t slot_size; // Of all that it holds, as far as is known.
 } pt_llama_session;
 
 static inline pt_llama_session *pt_llama_session_of(pt_engine *engine) {

@@ -65,6 +65,7 @@ static void read_layers(pt_llama_shape *shape, const reader *from) {
     size_t borrowing = size_or(from, "attention.shared_kv_layers", 0);
     for (size_t layer = 0; layer + borrowing < shape->layers; layer++) {
         uint32_t kv_heads = (layer + 1) % interval ? 0 : sizes[layer];
+        shape->is_recurrent |= !kv_heads || state;
         shape->keys += kv_heads * key_size;
         shape->values += kv_heads * value_size;
         shape->recurrent_bytes += kv_heads ? 0 : state * sizeof(float);

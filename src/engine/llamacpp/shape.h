@@ -10,6 +10,7 @@ typedef struct pt_llama_shape {
     uint32_t short_context;   // 0, or the most that it takes without LongRoPE's long factors.
     uint64_t keys, values;    // In the cache for each token, over all layers.
     uint64_t recurrent_bytes; // Of the layers' states, which do not grow with the text.
+    bool is_recurrent;        // In some layer.
 } pt_llama_shape;
 
 // Of recurrent states, for going back in a text.

@@ -114,6 +114,6 @@ bool pt_llama_restore_state(pt_engine *engine, pt_span state, size_t wanted, pt_
     if (tokens.size && !restore_slot(session, slot, error))
         return false;
     memcpy(session->text.items, tokens.data, tokens.size);
-    session->text.count = tokens.size / sizeof(pt_token);
+    session->slot_size = session->text.count = tokens.size / sizeof(pt_token);
     return true;
 }
