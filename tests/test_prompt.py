@@ -7,6 +7,8 @@ import pytest
 
 from support import vocabularies
 from support.program import assert_fails
+from support.reference import run_llama
+from support.small_models import TINY
 from support.templates import NOW, by_jinja
 
 ENVIRONMENT = {"SOURCE_DATE_EPOCH": NOW}
@@ -98,6 +100,12 @@ CHATML = (
     "<|im_start|>assistant\n\n"  # Jinja drops the last newline.
 )
 PYTHON_STYLE = "{% if tools %}List of tools: {{ tools | tojson }}{% endif %}" + CHATML
+ONE_BARE_CALL = (
+    "{{ tools[0].function.description if tools }}{% for m in messages %}|{{ m.content }}"
+    "{% for c in m.tool_calls %}{{ raise_exception('One call') if loop.length > 1 }}"
+    '{"name": "{{ c.function.name }}", "parameters": {{ c.function.arguments | tojson }}}'
+    "{% endfor %}{% endfor %}"
+)
 
 
 def body(messages, enable_thinking=None, **fields):
@@ -212,14 +220,8 @@ def test_a_template_that_drops_calls_gets_them_in_its_syntax(show):
 
 
 def test_a_template_that_takes_one_call_a_turn_gets_each_with_its_result(show):
-    source = (
-        "{{ tools[0].function.description if tools }}{% for m in messages %}|{{ m.content }}"
-        "{% for c in m.tool_calls %}{{ raise_exception('One call') if loop.length > 1 }}"
-        '{"name": "{{ c.function.name }}", "parameters": {{ c.function.arguments | tojson }}}'
-        "{% endfor %}{% endfor %}"
-    )
     messages = [AGAIN, TWO_CALLS, result("b", "Wet"), result("a", "Dry")]
-    assert show(source, messages, tools=[WEATHER]).split("|")[2:] == [
+    assert show(ONE_BARE_CALL, messages, tools=[WEATHER]).split("|")[2:] == [
         '{"name": "weather", "parameters": {"city": "Zürich"}}',
         "Dry",
         '{"name": "weather", "parameters": {"city": "Oslo"}}',
@@ -279,6 +281,34 @@ def test_parameters_that_a_syntax_cannot_enforce_are_refused_by_name(show, param
     tools = [{"type": "function", "function": {"name": "odd", "parameters": parameters}}]
     done = show(PYTHON_STYLE, [ASK], check=False, tools=tools, tool_choice="required")
     assert_fails(done, "'odd'", words)
+
+
+@pytest.mark.parametrize(
+    ("source", "thinks", "start"),
+    [
+        (TURNS, False, '{"name": "clock", "arguments": {'),
+        (ONE_BARE_CALL, False, '{"name": "clock", "parameters": {'),
+        (PYTHON_STYLE, False, "clock()"),
+        (SWITCH, True, ""),
+    ],
+    ids=["hermes", "bare", "python", "thinking"],
+)
+def test_llama_cpp_takes_the_grammar_of_a_call(show, tmp_path, source, thinks, start):
+    tools = [{"type": "function", "function": {"name": "clock"}}]
+    grammar = tmp_path / "call.gbnf"
+    grammar.write_text(
+        show(
+            source,
+            [AGAIN],
+            "--grammar",
+            tools=tools,
+            tool_choice="required",
+            enable_thinking=thinks,
+        )
+    )
+    settings = ["-p", "a", "-no-cnv", "--no-display-prompt", "-t", 1, "-n", 40, "--seed", 1]
+    output = run_llama("llama-completion", "-m", TINY.path, "--grammar-file", grammar, *settings)
+    assert output.startswith(start)
 
 
 CONTROL = ["<|im_start|>", "<|im_end|>", "<|tool_call_start|>", "<|tool_call_end|>", "[/THINK]"]

@@ -1,8 +1,6 @@
 #include "chat/history.h"
 
-#include "chat/syntax/scanner.h"
-
-// UTF-8 never has this byte, so no request does. It comes before each byte of a marker.
+// UTF-8 never has this byte, so no request does. It comes before each byte of a marker's tags.
 static const char marker_prefix = '\xff';
 
 typedef struct history {
@@ -26,12 +24,14 @@ void pt_reveal_markers(pt_marked_text *output) {
     pt_buffer_cut(&output->plain, size);
 }
 
-// White space has no prefix, since a template may trim it.
+// Only what is in angle or square brackets can be a special token.
 static void add_marker(history *job, const char *marker) {
-    for (; marker && *marker; marker++) {
-        if (!pt_is_space(*marker))
+    for (bool in_tag = false; marker && *marker; marker++) {
+        in_tag |= *marker == '<' || *marker == '[';
+        if (in_tag)
             pt_buffer_add(&job->text, (pt_span){&marker_prefix, 1});
         pt_buffer_add(&job->text, (pt_span){marker, 1});
+        in_tag &= *marker != '>' && *marker != ']';
     }
 }
 
@@ -260,9 +260,8 @@ static void fold_system(history *job) {
 }
 
 static bool is_empty_reply(const history *job, size_t index) {
-    pt_scanner content = {.text = pt_json_span_at(message_at(job, index), "content")};
-    pt_scan_space(&content);
-    return has_role(job, index, "assistant") && !calls_at(job, index) && content.starved;
+    pt_span content = pt_span_trim(pt_json_span_at(message_at(job, index), "content"));
+    return has_role(job, index, "assistant") && !calls_at(job, index) && !content.size;
 }
 
 static bool is_same_side_next(const history *job, size_t index) {

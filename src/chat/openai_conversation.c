@@ -1,6 +1,7 @@
 // OpenAI's messages and tools, in the shape that pt_chat describes.
 #include "base/buffer.h"
 #include "chat/openai_field.h"
+#include "chat/syntax/syntax.h"
 
 // Takes over `value`.
 static bool put(const pt_field *field, json_t *object, const char *key, json_t *value) {
@@ -156,21 +157,12 @@ bool pt_openai_read_messages(const pt_field *messages) {
 
 enum { MAX_TOOLS = 512 };
 
-static json_t *find_tool(const json_t *tools, const char *name) {
-    for (size_t i = 0; i < json_array_size(tools); i++) {
-        json_t *tool = json_array_get(tools, i);
-        if (pt_span_is(pt_json_span_at(json_object_get(tool, "function"), "name"), name))
-            return tool;
-    }
-    return NULL;
-}
-
 static bool read_tool(const pt_field *tool, pt_chat *chat) {
     pt_field function;
     const char *name;
     if (!read_function(tool, &function, &name))
         return false;
-    if (find_tool(chat->tools, name))
+    if (pt_find_tool(chat->tools, pt_span_of(name)))
         return pt_field_refuse(tool, "is a second tool called '%.80s'", name);
     pt_field parameters = pt_field_member(&function, "parameters");
     if (!chat->tools)
@@ -201,7 +193,7 @@ static json_t *read_chosen_tool(const pt_field *choice, const json_t *tools, con
     pt_field function;
     if (!read_function(choice, &function, name))
         return NULL;
-    json_t *tool = find_tool(tools, *name);
+    json_t *tool = pt_find_tool(tools, pt_span_of(*name));
     if (!tool)
         pt_field_refuse(choice, "names '%.80s', which is not in 'tools'", *name);
     return tool;

@@ -3,7 +3,6 @@
 #include "chat/format.h"
 #include "chat/history.h"
 #include "chat/reply_grammar.h"
-#include "chat/syntax/scanner.h"
 
 // What is tried, in this order, on a conversation that the template refuses. Each includes those
 // before it.
@@ -58,18 +57,18 @@ static bool render_with(pt_prompt *prompt, const pt_chat_template *template, con
     return ok;
 }
 
-static bool is_markup_at(const pt_prompt *prompt, size_t at, pt_span text) {
-    const pt_marked_text *marked = &prompt->text;
-    return text.size && at + text.size <= marked->text.size &&
-           memcmp(marked->text.data + at, text.data, text.size) == 0 &&
-           !memchr(marked->plain.data + at, true, text.size);
+// Whether the prompt, less white space, starts or ends with `marker` as markup.
+static bool has_markup(const pt_prompt *prompt, pt_span marker, bool at_end) {
+    pt_span text = pt_span_trim(pt_buffer_span(&prompt->text.text));
+    if (!marker.size || marker.size > text.size)
+        return false;
+    const char *place = text.data + (at_end ? text.size - marker.size : 0);
+    const char *flags = prompt->text.plain.data + (place - prompt->text.text.data);
+    return memcmp(place, marker.data, marker.size) == 0 && !memchr(flags, true, marker.size);
 }
 
 static bool ends_with_markup(const pt_prompt *prompt, const char *marker) {
-    size_t end = prompt->text.text.size;
-    while (end && pt_is_space(prompt->text.text.data[end - 1]))
-        end--;
-    return end >= strlen(marker) && is_markup_at(prompt, end - strlen(marker), pt_span_of(marker));
+    return has_markup(prompt, pt_span_of(marker), true);
 }
 
 static pt_span bos_of(const pt_prompt *prompt) {
@@ -77,9 +76,7 @@ static pt_span bos_of(const pt_prompt *prompt) {
 }
 
 static bool starts_with_bos(const pt_prompt *prompt) {
-    pt_scanner start = {.text = pt_buffer_span(&prompt->text.text)};
-    pt_scan_space(&start);
-    return is_markup_at(prompt, start.at, bos_of(prompt));
+    return has_markup(prompt, bos_of(prompt), false);
 }
 
 static void put_bos_first(pt_prompt *prompt) {

@@ -4,14 +4,20 @@
 #include "chat/syntax/scanner.h"
 #include "text/grammar/schema.h"
 
-typedef struct rule_name {
-    char text[64];
-} rule_name;
+enum { MAX_RULE_NAME = 64 };
 
 static void add_literal(pt_buffer *grammar, const char *text) {
     pt_buffer_add_text(grammar, " ");
     pt_grammar_add_literal(grammar, pt_syntax_text(text));
     pt_buffer_add_text(grammar, " ");
+}
+
+// llama.cpp refuses an empty literal that is optional.
+static void add_optional(pt_buffer *grammar, const char *text) {
+    if (!text)
+        return;
+    add_literal(grammar, text);
+    pt_buffer_add_text(grammar, "?");
 }
 
 // Any text up to the first `close`. Rule i has matched i of its characters.
@@ -96,7 +102,7 @@ static bool add_pairs(pt_buffer *grammar, const pt_call_syntax *syntax, const ch
     const char *key;
     json_t *schema;
     json_object_foreach(keys, key, schema) {
-        char value[sizeof(rule_name) * 2];
+        char value[2 * MAX_RULE_NAME];
         snprintf(value, sizeof value, "%s-value%zu", name, count);
         ok = ok && pt_schema_add_rule(grammar, value, schema, parameters, error) &&
              add_pair(grammar, syntax, name, count++, key, json_object_get(required, key), error);
@@ -126,13 +132,13 @@ static bool add_arguments(pt_buffer *grammar, const pt_call_syntax *syntax, cons
 static bool add_call(pt_buffer *grammar, const pt_call_syntax *syntax, size_t index,
                      const json_t *function, pt_error *error) {
     const char *tool = pt_json_span_at(function, "name").data;
-    rule_name arguments;
-    snprintf(arguments.text, sizeof arguments.text, "arguments%zu", index);
+    char arguments[MAX_RULE_NAME];
+    snprintf(arguments, sizeof arguments, "arguments%zu", index);
     pt_buffer_print(grammar, "call%zu ::=", index);
     add_literal(grammar, tool);
     add_literal(grammar, syntax->name_close);
-    pt_buffer_print(grammar, "%s\n", arguments.text);
-    if (add_arguments(grammar, syntax, arguments.text, function, error))
+    pt_buffer_print(grammar, "%s\n", arguments);
+    if (add_arguments(grammar, syntax, arguments, function, error))
         return true;
     pt_error_prefix(error, "the parameters of tool '%.80s'", tool);
     return false;
@@ -161,9 +167,8 @@ static bool add_calls(pt_buffer *grammar, const pt_chat *chat, const pt_reply_sh
     pt_buffer_add_text(grammar, ")");
     add_literal(grammar, syntax->call_close);
 
-    pt_buffer_add_text(grammar, "\ncalls ::= (");
-    add_literal(grammar, call_is_open ? NULL : syntax->open);
-    pt_buffer_add_text(grammar, ")?");
+    pt_buffer_add_text(grammar, "\ncalls ::=");
+    add_optional(grammar, call_is_open ? NULL : syntax->open);
     add_literal(grammar, call_is_open ? NULL : syntax->list_open);
     pt_buffer_add_text(grammar, "call");
     if (!shape->single_call) {
@@ -171,10 +176,9 @@ static bool add_calls(pt_buffer *grammar, const pt_chat *chat, const pt_reply_sh
         add_literal(grammar, syntax->between);
         pt_buffer_add_text(grammar, "call)*");
     }
-    pt_buffer_add_text(grammar, " (");
-    add_literal(grammar, syntax->list_close);
-    add_literal(grammar, syntax->close);
-    pt_buffer_add_text(grammar, "? )?\n");
+    add_optional(grammar, syntax->list_close);
+    add_optional(grammar, syntax->close);
+    pt_buffer_add_text(grammar, "\n");
     return true;
 }
 

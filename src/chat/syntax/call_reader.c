@@ -9,7 +9,7 @@ static bool is_object(const pt_buffer *json) {
 }
 
 static bool read_name(pt_scanner *scanner, const pt_reply_shape *shape, pt_read_call *call) {
-    call->function = pt_find_function(shape->tools, pt_scan_word(scanner));
+    call->function = json_object_get(pt_find_tool(shape->tools, pt_scan_word(scanner)), "function");
     return call->function != NULL;
 }
 

@@ -94,11 +94,11 @@ const pt_call_syntax pt_call_syntaxes[] = {
         },
 };
 
-json_t *pt_find_function(const json_t *tools, pt_span name) {
+json_t *pt_find_tool(const json_t *tools, pt_span name) {
     for (size_t i = 0; i < json_array_size(tools); i++) {
-        json_t *function = json_object_get(json_array_get(tools, i), "function");
-        if (pt_span_is(name, pt_json_span_at(function, "name").data))
-            return function;
+        json_t *tool = json_array_get(tools, i);
+        if (pt_span_is(name, pt_json_span_at(json_object_get(tool, "function"), "name").data))
+            return tool;
     }
     return NULL;
 }

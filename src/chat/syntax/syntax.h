@@ -70,5 +70,5 @@ typedef struct pt_reply_shape {
     bool constrained;
 } pt_reply_shape;
 
-// The "function" of the tool with this name, or NULL.
-json_t *pt_find_function(const json_t *tools, pt_span name);
+// The tool whose function has this name, or NULL.
+json_t *pt_find_tool(const json_t *tools, pt_span name);
