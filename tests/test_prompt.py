@@ -350,8 +350,12 @@ def specials(palmtune, path, messages, **fields):
 
 @pytest.mark.parametrize(
     ("source", "markers"),
-    [(CHATML, ADDED[2:]), (PYTHON_STYLE, CONTROL[2:4])],
-    ids=["hermes", "python"],
+    [
+        (CHATML, ADDED[2:]),
+        (CHATML.replace("m.content", "m.content | trim | tojson"), ADDED[2:]),
+        (PYTHON_STYLE, CONTROL[2:4]),
+    ],
+    ids=["hermes", "filtered", "python"],
 )
 def test_special_tokens_in_a_request_stay_text(palmtune, model, source, markers):
     path = model("{{ note }}" + source)

@@ -22,7 +22,7 @@ static bool continues(char byte) {
 
 uint32_t tpl_next_character(pt_span text, size_t *offset) {
     uint32_t code = (uint8_t)text.data[(*offset)++];
-    if (code >= 0xc0)
+    if (code >= 0xc0 && code != 0xff) // Which UTF-8 never has, and a caller may use as a mark.
         code &= code >= 0xf0 ? 0x07 : code >= 0xe0 ? 0x0f : 0x1f;
     while (*offset < text.size && continues(text.data[*offset]))
         code = code << 6 | (text.data[(*offset)++] & 0x3f);
