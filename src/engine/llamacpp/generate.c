@@ -14,7 +14,8 @@ static const double quiet_seconds = 1;
 typedef struct reply {
     pt_llama_session *session;
     const pt_generation *generation;
-    const pt_progress *progress;
+    const pt_progress *outer;
+    pt_progress progress;
     pt_generation_report *report;
     pt_tokens text;  // The prompt, then the tokens that the caller got.
     json_t *waiting; // The server's entries for tokens, each with its "piece".
@@ -131,8 +132,8 @@ static bool deliver_next(reply *self, pt_error *error) {
     self->stopped = !self->generation->on_token(self->generation->context, &written);
     self->last_time = pt_now();
     json_array_set_new(self->waiting, self->next++, json_null());
-    // The server takes it as a cancel, and stops writing.
-    *error = (pt_error){.cancelled = true};
+    if (self->stopped) // The connection closes as for a cancel, and the server stops writing.
+        *error = (pt_error){.cancelled = true};
     return !self->stopped;
 }
 
@@ -197,7 +198,7 @@ static bool report_progress(void *context, const char *task, double fraction) {
     const reply *self = context;
     if (self->first_time && pt_now() - self->last_time < quiet_seconds)
         return true;
-    return pt_progress_report(self->progress, task, fraction, &(pt_error){0});
+    return pt_progress_report(self->outer, task, fraction, &(pt_error){0});
 }
 
 // A grammar of llama.cpp's would take a control token for the letters of its name.
@@ -223,27 +224,25 @@ static bool stream(reply *self, pt_error *error) {
                                 decoding->sampling, NULL,
                                 on_event,           self};
     pt_token_bias *biases = biases_for(self, &completion.sampling.bias_count, error);
+    if (!biases)
+        return false;
     completion.sampling.biases = biases;
     // Only a probability brings a token's exact bytes. One from after sampling costs nothing.
     completion.options =
         json_pack("{sI sb ss*}", "n_probs",
                   (json_int_t)pt_max(decoding->logprobs ? decoding->alternatives : 0, 1),
                   "post_sampling_probs", !decoding->logprobs, "grammar", generation->grammar);
-    bool done = false;
-    if (biases &&
-        (completion.options || PT_REFUSE(error, PT_CAUSE_REQUEST, "the grammar is not UTF-8")))
-        done = pt_completion_run(self->session, &completion, &(pt_progress){report_progress, self},
-                                 error);
-    else
-        json_decref(completion.options);
+    bool done =
+        (completion.options || PT_REFUSE(error, PT_CAUSE_REQUEST, "the grammar is not UTF-8")) &&
+        pt_completion_run(self->session, &completion, &self->progress, error);
     free(biases);
     return done;
 }
 
 // One that is not among the likeliest gets the least of theirs, which is a bound on its own.
 static bool find_logprobs(reply *self, json_t *entry, pt_error *error) {
-    json_t *likeliest = pt_completion_peek(self->session, self->text, PT_LLAMACPP_SCORED,
-                                           &(pt_progress){report_progress, self}, error);
+    json_t *likeliest =
+        pt_completion_peek(self->session, self->text, PT_LLAMACPP_SCORED, &self->progress, error);
     if (!likeliest)
         return false;
     self->went_back = true;
@@ -288,8 +287,7 @@ static bool finish_character(reply *self, pt_error *error) {
         json_pack("{sbsbsb}", "stream", false, "return_tokens", true, "ignore_eos", true),
         take_listed,
         self};
-    return pt_completion_run(self->session, &completion, &(pt_progress){report_progress, self},
-                             error) &&
+    return pt_completion_run(self->session, &completion, &self->progress, error) &&
            deliver_rest(self, error);
 }
 
@@ -332,7 +330,9 @@ bool pt_llama_generate(pt_engine *engine, const pt_generation *generation,
                        const pt_progress *progress, pt_generation_report *report, pt_error *error) {
     pt_llama_session *session = pt_llama_session_of(engine);
     pt_tokens prompt = generation->prompt;
-    reply self = {session,          generation, progress, report, .waiting = json_array(),
+    reply self = {session,          generation,
+                  progress,         {report_progress, &self},
+                  report,           .waiting = json_array(),
                   .start = pt_now()};
     self.text.items =
         pt_allocate(prompt.count + room_for(session, generation), sizeof(pt_token), error);

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -100,7 +101,8 @@ typedef struct exchange {
     pt_llama_server *server;
     const pt_llama_request *request;
     const pt_progress *progress;
-    double last_sign;
+    double last_look;
+    double quiet; // Seconds since the last sign of progress.
     bool hung;
     bool explained; // The failure is not just a broken connection.
     bool is_stream;
@@ -111,10 +113,13 @@ typedef struct exchange {
 static bool watch(void *context, const char *task, double fraction) {
     exchange *talk = context;
     double now = pt_now();
+    // Time in which we were suspended, and perhaps it too, does not count.
+    talk->quiet += fmin(now - talk->last_look, 1);
+    talk->last_look = now;
     // A server that is loading may log each of our questions, which is no sign of progress.
     if (read_log(talk->server) && talk->request->body)
-        talk->last_sign = now;
-    talk->hung = now - talk->last_sign > talk->request->patience;
+        talk->quiet = 0;
+    talk->hung = talk->quiet > talk->request->patience;
     return !talk->hung && pt_progress_report(talk->progress, task, fraction, &(pt_error){0});
 }
 
@@ -138,7 +143,8 @@ static bool take_event(exchange *talk, pt_span text, bool is_error, pt_error *er
         taken = !request->on_event || request->on_event(request->context, event, error);
     }
     json_decref(event);
-    talk->last_sign = pt_now();
+    talk->last_look = pt_now();
+    talk->quiet = 0;
     talk->explained = !taken;
     return taken;
 }
@@ -210,7 +216,7 @@ static bool await(pt_llama_server *server, double seconds, const pt_progress *pr
     exchange talk = {.server = server,
                      .request = &(pt_llama_request){.path = "/health", .patience = seconds},
                      .progress = PT_SUBTASK(progress, "loading the model into llama.cpp", 0),
-                     .last_sign = pt_now()};
+                     .last_look = pt_now()};
     for (;;) {
         long status = 0;
         bool answered = transfer(&talk, (pt_span){0}, &status, error);
@@ -246,7 +252,7 @@ bool pt_llama_server_send(pt_llama_server *server, const pt_llama_request *reque
                           const pt_progress *progress, pt_error *error) {
     read_log(server);
     pt_buffer_free(&server->log);
-    exchange talk = {server, request, progress, .last_sign = pt_now()};
+    exchange talk = {server, request, progress, .last_look = pt_now()};
     char *json = json_dumps(request->body, JSON_COMPACT);
     talk.explained = !json;
     long status = 0;

@@ -20,7 +20,7 @@ static bool fill_logits(const pt_llama_session *session, const json_t *likeliest
     for (size_t i = 0; i < count; i++) {
         if (!pt_llama_read_option(session, json_array_get(likeliest, i), &options[i], error))
             return false;
-        left -= exp(options[i].logprob);
+        left -= expf(options[i].logprob);
         least = fminf(least, options[i].logprob);
     }
     // Rounding may leave nothing, or more than tokens below the least could hold.
