@@ -7,7 +7,6 @@
 typedef struct replying {
     pt_answering *answering;
     pt_reply *reply;
-    size_t tokens;
     bool reply_ended;
 } replying;
 
@@ -19,13 +18,13 @@ static void pass_part(void *context, const pt_part *part) {
 
 static bool take_token(void *context, const pt_written *written) {
     replying *job = context;
-    const pt_answering *answering = job->answering;
-    if (job->tokens++ == 0)
+    pt_answering *answering = job->answering;
+    if (answering->tokens++ == 0)
         answering->outcome->first_token_seconds = pt_now() - answering->asked;
     if (answering->listener->on_token)
         answering->listener->on_token(answering->listener->context, written);
     job->reply_ended = !pt_reply_add(job->reply, written->chosen.piece, written->is_control);
-    double done = (double)job->tokens / (double)answering->request->decoding.max_tokens;
+    double done = (double)answering->tokens / (double)answering->request->decoding.max_tokens;
     return !job->reply_ended &&
            pt_progress_report(answering->progress, "writing", done, &(pt_error){0});
 }
@@ -46,7 +45,7 @@ static bool generate(pt_loaded_model *model, replying *job, const pt_generation 
         return false;
     if (job->reply_ended)
         outcome->report.finish = PT_FINISH_END_OF_TEXT;
-    if (job->tokens == 0)
+    if (answering->tokens == 0)
         outcome->first_token_seconds = pt_now() - answering->asked;
     outcome->message = pt_reply_finish(job->reply, error);
     return outcome->message != NULL;

@@ -9,7 +9,8 @@ typedef struct pt_answering {
     const pt_progress *progress;
     double asked; // When, by pt_now.
     pt_outcome *outcome;
-    bool started; // The listener has been told so, which a second try does not repeat.
+    bool started;  // The listener has been told so, which a second try does not repeat.
+    size_t tokens; // That the listener has had.
 } pt_answering;
 
 bool pt_answer(pt_loaded_model *model, pt_answering *answering, pt_error *error);

@@ -39,6 +39,16 @@ void pt_loaded_model_close(pt_loaded_model *model) {
     free(model);
 }
 
+bool pt_loaded_model_fall_back(pt_loaded_model *model, const pt_runner_options *options,
+                               const pt_progress *progress, pt_error *error) {
+    pt_engine_close(model->engine);
+    model->states = (pt_saved_states){0};
+    model->engine = pt_open_on_cpu(&model->setup, error, options->notes, progress, error);
+    if (model->engine && options->saves_state)
+        model->states = pt_saved_states_open(model->engine, &model->setup);
+    return model->engine != NULL;
+}
+
 bool pt_loaded_model_is_at(const pt_loaded_model *model, const char *path) {
     struct stat now;
     return stat(path, &now) == 0 && now.st_dev == model->file.st_dev &&

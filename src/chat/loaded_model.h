@@ -20,6 +20,11 @@ pt_loaded_model *pt_loaded_model_open(const pt_model_file *file, const pt_runner
 // Saves its state first.
 void pt_loaded_model_close(pt_loaded_model *model);
 
+// After its engine has failed with `error`: moves it to the CPU, or fails and leaves it to be
+// closed.
+bool pt_loaded_model_fall_back(pt_loaded_model *model, const pt_runner_options *options,
+                               const pt_progress *progress, pt_error *error);
+
 // Whether `path` leads to the file that was loaded, unchanged.
 bool pt_loaded_model_is_at(const pt_loaded_model *model, const char *path);
 

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "chat/answer.h"
 #include "store/lock.h"
+#include "tune/open.h"
 
 typedef struct expectation {
     char *model; // NULL for none.
@@ -81,17 +82,34 @@ bool pt_runner_load(pt_runner *runner, const char *model, const pt_progress *pro
     return loaded;
 }
 
+// A reply that a device fails is written on the CPU, unless some of it has gone out.
+static bool answer(pt_runner *runner, pt_answering *answering, pt_error *error) {
+    if (pt_answer(runner->model, answering, error))
+        return true;
+    if (error->cancelled || error->cause != PT_CAUSE_SYSTEM ||
+        !pt_setup_can_fall_back(&runner->model->setup))
+        return false;
+    pt_error failure = *error;
+    if (!pt_loaded_model_fall_back(runner->model, &runner->options, answering->progress, error)) {
+        pt_runner_unload(runner);
+        return false;
+    }
+    if (answering->tokens > 0)
+        return PT_FAIL(error, "%s; the next reply will run on the CPU", failure.message);
+    return pt_answer(runner->model, answering, error);
+}
+
 bool pt_runner_answer(pt_runner *runner, const pt_request *request, const pt_listener *listener,
                       const pt_progress *progress, pt_outcome *outcome, pt_error *error) {
     *outcome = (pt_outcome){0};
-    pt_answering answering = {request, listener, progress, pt_now(), outcome, false};
+    pt_answering answering = {request, listener, progress, pt_now(), .outcome = outcome};
     pt_measuring_lock lock;
     if (!pt_measuring_lock_share(&lock, progress, error))
         return false;
     expect_nothing(runner);
     runner->unsaved = true;
-    bool answered = load(runner, request->model, progress, error) &&
-                    pt_answer(runner->model, &answering, error);
+    bool answered =
+        load(runner, request->model, progress, error) && answer(runner, &answering, error);
     pt_measuring_lock_release(&lock);
     return answered;
 }

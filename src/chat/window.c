@@ -71,14 +71,17 @@ static bool start_at(const cutting *job, size_t first_turn, pt_error *error) {
                               pt_prompt_encoding(&window->prompt), &window->tokens, error);
 }
 
-// Whatever follows a cut must be read again, so cuts are made only at turns that are about a third
-// of the context apart. They depend on the earlier messages alone, and so stay put as a chat grows.
-static size_t next_cut(const cutting *job, size_t first_turn, size_t context) {
-    size_t stride = context + context / 2;
-    for (size_t i = first_turn; i < job->turn_count; i++)
-        if (job->turns[i].offset / stride > job->turns[i - 1].offset / stride)
-            return i;
-    return first_turn;
+// Whatever follows a cut must be read again, so a cut should stay put while the chat grows. Of the
+// turns that keep at least half of what fits, this takes the one past the roundest offset in
+// binary.
+static size_t lasting_cut(const cutting *job, size_t first_that_fits) {
+    const turn *turns = job->turns;
+    size_t halfway = (turns[first_that_fits].offset + job->bytes) / 2;
+    size_t best = first_that_fits;
+    for (size_t i = best + 1; i < job->turn_count && turns[i].offset <= halfway; i++)
+        if ((turns[i].offset ^ turns[i - 1].offset) > (turns[best].offset ^ turns[best - 1].offset))
+            best = i;
+    return best;
 }
 
 static bool drop_turns(const cutting *job, pt_error *error) {
@@ -100,7 +103,7 @@ static bool drop_turns(const cutting *job, pt_error *error) {
         else
             low = middle + 1;
     }
-    return start_at(job, low ? next_cut(job, low, context) : 0, error);
+    return start_at(job, low ? lasting_cut(job, low) : 0, error);
 }
 
 bool pt_window_open(pt_window *window, pt_engine *engine, const pt_chat_format *format,
