@@ -139,7 +139,7 @@ static void logprobs_are_the_models_own_whatever_the_biases(void **state) {
     assert_succeeded(pt_engine_score(engine, &scoring, NULL, &error), &error);
     double total = 0;
     for (size_t i = 0; i < TINY_VOCABULARY; i++)
-        total += exp(logits[3][i]);
+        total += exp((double)logits[3][i]);
 
     pt_decoding decoding = seeded(0);
     decoding.alternatives = ALTERNATIVES;
@@ -184,8 +184,10 @@ static double time_following(pt_tokens text, size_t first, double cost) {
     double time = 0;
     for (size_t at = first; at < text.count; at++) {
         pt_drafter_follow(&drafter, pt_tokens_slice(text, 0, at), text.items[at]);
-        if (confirmed < drafted && draft[confirmed++] == text.items[at])
+        if (confirmed < drafted && draft[confirmed] == text.items[at]) {
+            confirmed++;
             continue;
+        }
         confirmed = 0;
         drafted = pt_drafter_propose(&drafter, pt_tokens_slice(text, 0, at), text.items[at],
                                      SIZE_MAX, draft);

@@ -109,47 +109,54 @@ static void advance(writer *job, pt_token token) {
     }
 }
 
-static bool write_reply(writer *job, pt_error *error) {
+// Delivers the token. True, with the report's finish set, if no other may follow it.
+static bool ends_reply(writer *job, pt_token token) {
     pt_generation_report *report = job->report;
-    size_t max_tokens = job->generation->decoding.max_tokens;
-    report->finish = PT_FINISH_MAX_TOKENS;
-    while (report->generated_tokens < max_tokens) {
-        pt_token token;
-        if (!choose(job, &token, error))
-            return false;
-        if (pt_tokenizer_is_end(job->tokenizer, token))
-            report->finish = PT_FINISH_END_OF_TEXT;
-        else if (!deliver(job, token))
-            report->finish = PT_FINISH_STOPPED;
-        else if (report->generated_tokens == max_tokens)
-            report->finish = PT_FINISH_MAX_TOKENS;
-        else if (job->session->text.count == job->session->config.context)
-            report->finish = PT_FINISH_CONTEXT_FULL;
-        else {
-            advance(job, token);
-            continue;
-        }
-        break;
-    }
+    if (pt_tokenizer_is_end(job->tokenizer, token))
+        report->finish = PT_FINISH_END_OF_TEXT;
+    else if (!deliver(job, token))
+        report->finish = PT_FINISH_STOPPED;
+    else if (report->generated_tokens == job->generation->decoding.max_tokens)
+        report->finish = PT_FINISH_MAX_TOKENS;
+    else if (job->session->text.count == job->session->config.context)
+        report->finish = PT_FINISH_CONTEXT_FULL;
+    else
+        return false;
     return true;
 }
 
-static bool equip(writer *job, pt_token_tree *tree, pt_error *error) {
+static bool write_reply(writer *job, pt_error *error) {
+    if (job->generation->decoding.max_tokens == 0) {
+        job->report->finish = PT_FINISH_MAX_TOKENS;
+        return true;
+    }
+    for (pt_token token; choose(job, &token, error); advance(job, token))
+        if (ends_reply(job, token))
+            return true;
+    return false;
+}
+
+static bool equip(writer *job, const pt_token_tree *tree, pt_error *error) {
     const pt_generation *generation = job->generation;
     size_t vocabulary = pt_tokenizer_size(job->tokenizer);
-    if (generation->grammar &&
-        !(job->constraint = pt_constraint_create(tree, pt_span_of(generation->grammar), error)))
-        return false;
-    if (generation->decoding.logprobs &&
-        !(job->raw_logits = pt_allocate(vocabulary, sizeof(float), error)))
-        return false;
+    if (generation->grammar) {
+        job->constraint = pt_constraint_create(tree, pt_span_of(generation->grammar), error);
+        if (!job->constraint)
+            return false;
+    }
+    if (generation->decoding.logprobs) {
+        job->raw_logits = pt_allocate(vocabulary, sizeof(float), error);
+        if (!job->raw_logits)
+            return false;
+    }
     job->sampler = pt_sampler_create(&generation->decoding.sampling, vocabulary, error);
     return job->sampler != NULL;
 }
 
-bool pt_session_generate(pt_session *session, const pt_tokenizer *tokenizer, pt_token_tree *tree,
-                         const pt_generation *generation, const pt_progress *progress,
-                         pt_generation_report *report, pt_error *error) {
+bool pt_session_generate(pt_session *session, const pt_tokenizer *tokenizer,
+                         const pt_token_tree *tree, const pt_generation *generation,
+                         const pt_progress *progress, pt_generation_report *report,
+                         pt_error *error) {
     writer job = {session, tokenizer, generation, report, .drafter = pt_drafter_start()};
     bool ok = equip(&job, tree, error) && read_prompt(&job, progress, error);
     if (ok) {

@@ -98,9 +98,11 @@ static bool tokenize(pt_engine *engine, pt_span text, pt_encode_options options,
 static bool generate(pt_engine *engine, const pt_generation *generation,
                      const pt_progress *progress, pt_generation_report *report, pt_error *error) {
     native_engine *self = native(engine);
-    if (generation->grammar && !self->token_tree &&
-        !(self->token_tree = pt_token_tree_create(self->tokenizer, error)))
-        return false;
+    if (generation->grammar && !self->token_tree) {
+        self->token_tree = pt_token_tree_create(self->tokenizer, error);
+        if (!self->token_tree)
+            return false;
+    }
     return pt_session_generate(self->session, self->tokenizer, self->token_tree, generation,
                                progress, report, error);
 }
