@@ -73,9 +73,11 @@ static bool choose_path(const pt_repository *repository, const char **path, pt_e
     const char *wanted = repository->source->quantization;
     matches all = find_matches(repository, "");
     matches found = find_matches(repository, wanted);
-    for (size_t i = 0; !*wanted && i < PT_COUNT(preferred); i++)
-        if ((found = find_matches(repository, preferred[i])).whole)
+    for (size_t i = 0; !*wanted && i < PT_COUNT(preferred); i++) {
+        found = find_matches(repository, preferred[i]);
+        if (found.whole)
             break;
+    }
     *path = found.path;
     if (all.path && !found.path)
         return PT_REFUSE(error, PT_CAUSE_NOT_FOUND, "it has no %s file, only %s", wanted,

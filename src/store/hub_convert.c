@@ -34,9 +34,11 @@ bool pt_repository_check_convertible(const pt_repository *repository, const char
         return PT_REFUSE(error, PT_CAUSE_NOT_FOUND,
                          "%s has no model as GGUF, nor %s with %s to convert",
                          *folder ? folder : "it", config_name, single_name);
-    for (size_t i = 0; i < PT_COUNT(types); i++)
-        if (strcmp(quantization, pt_type_name(*type = types[i])) == 0)
+    for (size_t i = 0; i < PT_COUNT(types); i++) {
+        *type = types[i];
+        if (strcmp(quantization, pt_type_name(*type)) == 0)
             return true;
+    }
     return PT_REFUSE(error, PT_CAUSE_REQUEST,
                      "it has only safetensors, which convert to Q8_0, Q4_0 or F16, but not to %s",
                      quantization);

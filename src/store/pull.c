@@ -54,7 +54,8 @@ static bool came_from(const pt_source *source, const char *path) {
            strcmp(stored.text, from.value) == 0;
 }
 
-// The origin is saved first, so that no installed model lacks one.
+// The origin is saved first, so that no installed model lacks one. Installing refuses a file
+// that is no GGUF.
 static bool install(job *work, pt_error *error) {
     origin from;
     const char *path = work->staging.file.text;
@@ -124,8 +125,9 @@ static bool plan(job *work, pt_error *error) {
         return false;
     // A link to any other file, such as the weights or the model card, means its folder.
     char *path = source->path.text;
+    char *slash = strrchr(path, '/');
     if (pt_repository_file(&work->repository, path).path && !pt_has_gguf_suffix(pt_span_of(path)))
-        *(strrchr(path, '/') ? strrchr(path, '/') : path) = '\0';
+        *(slash ? slash : path) = '\0';
     bool has_gguf = !source->listed || source->listed->file_stem;
     if (has_gguf && !pt_repository_choose_gguf(&work->repository, &work->file, error))
         return false;

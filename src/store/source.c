@@ -121,8 +121,9 @@ bool pt_source_parse(pt_source *source, const char *text, const char *endpoint, 
     *source = (pt_source){.revision = "main"};
     pt_span whole = pt_span_trim(pt_span_of(text));
     pt_span rest = whole;
-    if ((skip(&rest, endpoint) && skip(&rest, "/")) || (rest = whole, skip(&rest, "hf://")))
+    if (skip(&rest, "hf://") || (skip(&rest, endpoint) && skip(&rest, "/")))
         return read_repository(source, rest, error);
+    rest = whole;
     bool is_link = skip(&rest, "https://") || skip(&rest, "http://");
     skip(&rest, "www.");
     if (skip(&rest, "huggingface.co/") || skip(&rest, "hf.co/"))

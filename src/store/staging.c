@@ -33,41 +33,44 @@ static bool find_paths(pt_staging *staging, pt_span name, pt_error *error) {
     pt_folders folders;
     pt_library_entry *model = &staging->model;
     char lower[sizeof model->name] = "";
+    memcpy(model->name, name.data, name.size);
     for (size_t i = 0; i < name.size; i++)
-        lower[i] = (char)tolower((unsigned char)(model->name[i] = name.data[i]));
+        lower[i] = (char)tolower((unsigned char)name.data[i]);
     return pt_folders_find(&folders, error) &&
            pt_path_format(&model->path, error, "%s/%s.gguf", folders.models.text, model->name) &&
            pt_path_format(&staging->folder, error, "%s/%s", folders.downloads.text, lower) &&
            pt_path_format(&staging->file, error, "%s/model.gguf", staging->folder.text);
 }
 
-// The last holder may have removed the folder that we have open.
-static bool holds_folder(const pt_staging *staging) {
-    struct stat held;
+// A folder that has just been removed is not held, and is made again by the next try.
+static bool try_to_hold(pt_staging *staging, bool *held, pt_error *error) {
+    const char *folder = staging->folder.text;
+    if (!pt_make_folders(folder, error))
+        return false;
+    staging->lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (staging->lock < 0)
+        return errno == ENOENT || PT_FAIL_ERRNO(error, "cannot open %s", folder);
+    bool busy = flock(staging->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    struct stat opened;
     struct stat named;
-    return fstat(staging->lock, &held) == 0 && stat(staging->folder.text, &named) == 0 &&
-           held.st_ino == named.st_ino;
+    *held = !busy && fstat(staging->lock, &opened) == 0 && stat(folder, &named) == 0 &&
+            opened.st_ino == named.st_ino;
+    if (!*held)
+        close(staging->lock);
+    return true;
 }
 
 bool pt_staging_open(pt_staging *staging, pt_span name, const pt_progress *progress,
                      pt_error *error) {
-    *staging = (pt_staging){.lock = -1};
+    *staging = (pt_staging){0};
     name = pt_without_gguf_suffix(name);
     if (!check_name(name, error) || !find_paths(staging, name, error))
         return false;
-    while (pt_make_folders(staging->folder.text, error)) {
-        staging->lock = open(staging->folder.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (staging->lock < 0 && errno != ENOENT)
-            return PT_FAIL_ERRNO(error, "cannot open %s", staging->folder.text);
-        bool busy = flock(staging->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-        if (!busy && holds_folder(staging))
-            return true;
-        close(staging->lock);
-        if (!pt_progress_report(progress, "waiting for another download of it", 0, error))
-            return false;
+    bool held = false;
+    while (try_to_hold(staging, &held, error) && !held &&
+           pt_progress_report(progress, "waiting for another download of it", 0, error))
         usleep(50000);
-    }
-    return false;
+    return held;
 }
 
 void pt_staging_close(pt_staging *staging) {
