@@ -44,3 +44,13 @@ bool pt_json_index(const json_t *value, size_t limit, size_t *index) {
     *index = (size_t)number;
     return true;
 }
+
+static int add_bytes(const char *bytes, size_t size, void *text) {
+    pt_buffer_add(text, (pt_span){bytes, size});
+    return 0;
+}
+
+void pt_json_write(pt_buffer *text, const json_t *value, size_t flags) {
+    if (json_dump_callback(value, add_bytes, text, flags) != 0)
+        text->failed = true;
+}

@@ -4,8 +4,7 @@
 #include <jansson.h>
 #include <stdint.h>
 
-#include "base/error.h"
-#include "base/span.h"
+#include "base/buffer.h"
 
 // A path need not be UTF-8, but JSON must: one that is not has '?' for its bytes beyond ASCII.
 // NULL and the empty text give JSON's null.
@@ -41,3 +40,7 @@ pt_span pt_json_span_at(const json_t *object, const char *key);
 
 // Whether `value` is a whole number from 0 to `limit` - 1.
 bool pt_json_index(const json_t *value, size_t limit, size_t *index);
+
+// Adds `value` as Jansson writes it under `flags`. NULL, as from a failed json_pack, fails the
+// buffer.
+void pt_json_write(pt_buffer *text, const json_t *value, size_t flags);

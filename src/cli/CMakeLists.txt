@@ -19,6 +19,7 @@ add_executable(palmtune
   pull.c
   rm.c
   run.c
+  serve.c
   template.c
   text.c
   tokenize.c

@@ -18,6 +18,7 @@ bool cli_perplexity(const cli_call *call, pt_error *error);
 bool cli_pull(const cli_call *call, pt_error *error);
 bool cli_rm(const cli_call *call, pt_error *error);
 bool cli_run(const cli_call *call, pt_error *error);
+bool cli_serve(const cli_call *call, pt_error *error);
 bool cli_template(const cli_call *call, pt_error *error);
 bool cli_tokenize(const cli_call *call, pt_error *error);
 bool cli_tune(const cli_call *call, pt_error *error);

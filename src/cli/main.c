@@ -10,6 +10,7 @@ static const struct {
     const char *summary;
 } commands[] = {
     {"tune", cli_tune, "Measure the ways to run a model here, and keep the fastest"},
+    {"serve", cli_serve, "Serve an OpenAI-compatible API"},
     {"bench", cli_bench, "Time prefill and decode, alone or against llama.cpp"},
     {"fit", cli_fit, "Show whether a model fits in memory, and with what context"},
     {"device", cli_device, "Show this device's cores, accelerators, memory, battery and heat"},

@@ -4,14 +4,8 @@
 
 #include "store/conversations.h"
 
-static int add_bytes(const char *bytes, size_t size, void *text) {
-    pt_buffer_add(text, (pt_span){bytes, size});
-    return 0;
-}
-
 static void add_json(pt_buffer *text, const json_t *value, size_t flags) {
-    if (json_dump_callback(value, add_bytes, text, flags | JSON_REAL_PRECISION(15)) != 0)
-        text->failed = true;
+    pt_json_write(text, value, flags | JSON_REAL_PRECISION(15));
 }
 
 void pt_describe_call(const json_t *call, pt_buffer *text) {

@@ -65,6 +65,8 @@ class SmallModel:
                 ["attention.key_length", "attention.value_length"], self.head_size
             )
         vocabularies.add_keys(writer, self.family, keys | self.keys)
+        template = {"chat_template": tokenizer.pop("chat_template", None)}
+        vocabularies.add_keys(writer, "tokenizer", template)
         vocabularies.add_keys(writer, "tokenizer.ggml", VOCABULARY | tokenizer)
         for name, values in tensors.items():
             writer.add_tensor(name, values.astype(np.float32))
