@@ -13,6 +13,7 @@ from pathlib import Path
 import gguf
 import pytest
 
+from support.chatting import titles, troupe
 from support.program import assert_fails
 from support.reference import ENGLISH
 from support.small_models import TINY, reciter
@@ -135,10 +136,48 @@ def test_a_full_disk_is_a_failure(run, tiny):
     assert "cannot write to standard output" in result.stderr
 
 
-def test_without_raw_it_says_what_to_pass(palmtune, tiny):
-    result = palmtune("run", "-m", tiny, "-p", "Hello")
+def test_a_message_goes_through_the_chat_template(palmtune, run, real_gguf):
+    model, flags = real_gguf("135M", "Q8_0"), ["--temp", 0, "-n", 16]
+    system, question = "Your name is Zorblat.", "What is your name?"
+    turns = f"<|im_start|>system\n{system}<|im_end|>\n<|im_start|>user\n{question}<|im_end|>\n"
+    written_out = run(model, turns + "<|im_start|>assistant\n", *flags, check=True)
+    assert "Zorblat" in written_out.stdout
+    for more in [[], ["--no-speculation"]]:
+        result = palmtune("run", "-m", model, "-sys", system, "-p", question, *flags, *more)
+        assert result.stdout == written_out.stdout
+
+
+def test_an_answer_follows_a_json_schema(palmtune, real_gguf):
+    city = {"city": {"enum": ["Paris", "Rome"]}}
+    schema = {"type": "object", "properties": city, "required": ["city"]}
+    question = ["-p", "Which city is the capital of Italy?", "-j", json.dumps(schema), "--temp", 0]
+    result = palmtune("run", "-m", real_gguf("135M", "Q8_0"), *question, "-n", 40, check=True)
+    assert json.loads(result.stdout) == {"city": "Rome"}
+
+
+def test_thinking_goes_to_standard_error_and_nothing_is_stored(palmtune, tmp_path):
+    model = troupe(tmp_path / "model.gguf")
+    result = palmtune("run", "-m", model, "-p", "A secret. " * 300 + "~", check=True)
+    assert result.stdout == "Seen.\n"
+    assert result.stderr.startswith("Let me see.\n")
+    assert not list(palmtune.home.rglob("*.state"))
+    assert titles(palmtune) == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--raw", "-sys", "x"], "need the chat template"),
+        (["--raw", "-j", "{}"], "need the chat template"),
+        (["-j", "{"], "expected JSON"),
+        (["--top-p", 2], "from 0 to 1, not '2'"),
+        (["-n", -2], "from -1 to 2147483647, not '-2'"),
+    ],
+)
+def test_wrong_usage(palmtune, flags, words):
+    result = palmtune("run", "-m", "m", "-p", "Hello", *flags)
     assert (result.returncode, result.stdout) == (2, "")
-    assert "pass --raw" in result.stderr
+    assert words in result.stderr
 
 
 def with_tensor_type(path, number):

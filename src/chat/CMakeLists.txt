@@ -2,6 +2,7 @@ target_sources(palmtune_library PRIVATE
   answer.c
   builtin_tools.c
   calculator.c
+  conversation.c
   draft.c
   format.c
   fraction.c
@@ -20,6 +21,7 @@ target_sources(palmtune_library PRIVATE
   syntax/literal.c
   syntax/scanner.c
   syntax/syntax.c
+  turn.c
   window.c
   worker.c
 )

@@ -131,6 +131,10 @@ void pt_chat_format_free(pt_chat_format *format) {
     free(format);
 }
 
+bool pt_chat_format_knows_tools(const pt_chat_format *format) {
+    return format->usual.syntax || format->with_tools.syntax;
+}
+
 void pt_chat_format_fix_time(pt_chat_format *format, time_t now) {
     format->time_is_fixed = true;
     format->fixed_time = now;

@@ -9,8 +9,10 @@ static pt_wide magnitude(pt_wide x) {
     return x < 0 ? -x : x;
 }
 
+// `b` is positive.
 static pt_wide common_divisor(pt_wide a, pt_wide b) {
-    return b ? common_divisor(b, a % b) : magnitude(a);
+    pt_wide rest = magnitude(a) % b;
+    return rest ? common_divisor(b, rest) : b;
 }
 
 // LIMIT for one that is too large.
@@ -19,7 +21,7 @@ static pt_wide product(pt_wide a, pt_wide b) {
 }
 
 static pt_fraction ratio_or(pt_wide numerator, pt_wide denominator, double about) {
-    if (magnitude(numerator) >= LIMIT || denominator >= LIMIT)
+    if (magnitude(numerator) >= LIMIT || denominator <= 0 || denominator >= LIMIT)
         return pt_fraction_about(about);
     pt_wide common = common_divisor(numerator, denominator);
     return (pt_fraction){(double)numerator / (double)denominator, numerator / common,

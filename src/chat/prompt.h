@@ -12,6 +12,9 @@ pt_chat_format *pt_chat_format_of_model(const char *path, pt_error *error);
 pt_chat_format *pt_chat_format_create(pt_span template, pt_span bos, pt_span eos, pt_error *error);
 void pt_chat_format_free(pt_chat_format *format);
 
+// Whether the template itself lists tools, as that of a model trained to call them does.
+bool pt_chat_format_knows_tools(const pt_chat_format *format);
+
 // From here on the template sees this time, and not the clock's.
 void pt_chat_format_fix_time(pt_chat_format *format, time_t now);
 

@@ -3,6 +3,11 @@ add_executable(palmtune
   bench.c
   bench_output.c
   capture.c
+  chat.c
+  chat_commands.c
+  chat_editor.c
+  chat_session.c
+  chats.c
   console.c
   convert.c
   device.c
@@ -17,6 +22,8 @@ add_executable(palmtune
   options.c
   perplexity.c
   pull.c
+  reply_options.c
+  reply_output.c
   rm.c
   run.c
   serve.c

@@ -8,6 +8,8 @@
 bool cli_backend(const cli_call *call, pt_error *error);
 bool cli_bench(const cli_call *call, pt_error *error);
 bool cli_capture(const cli_call *call, pt_error *error);
+bool cli_chat(const cli_call *call, pt_error *error);
+bool cli_chats(const cli_call *call, pt_error *error);
 bool cli_convert(const cli_call *call, pt_error *error);
 bool cli_device(const cli_call *call, pt_error *error);
 bool cli_fit(const cli_call *call, pt_error *error);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -11,7 +12,7 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 
-static volatile sig_atomic_t caught_signal;
+static atomic_int caught_signal; // The thread that answers a chat reads it too.
 
 // Tools such as timeout send a signal twice at once, which is not a user insisting.
 static void on_signal(int number) {
@@ -21,6 +22,8 @@ static void on_signal(int number) {
         first_time = pt_now();
     } else if (pt_now() - first_time > 1) {
         _exit(128 + number);
+    } else if (number != SIGINT) {
+        caught_signal = number;
     }
 }
 
@@ -38,6 +41,10 @@ void cli_catch_interrupts(void) {
 
 bool cli_interrupted(void) {
     return caught_signal != 0;
+}
+
+bool cli_dismiss_ctrl_c(void) {
+    return atomic_compare_exchange_strong(&caught_signal, &(int){SIGINT}, 0);
 }
 
 static struct {
@@ -88,6 +95,11 @@ void cli_progress_clear(void) {
 void cli_progress_hide(void) {
     cli_progress_clear();
     bar.hidden = true;
+}
+
+void cli_progress_restart(void) {
+    bar.due = 0;
+    bar.hidden = false;
 }
 
 __attribute__((format(printf, 3, 0))) static void

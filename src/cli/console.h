@@ -12,6 +12,9 @@ enum { CLI_SUCCESS = 0, CLI_FAILURE = 1, CLI_MISUSE = 2 };
 void cli_catch_interrupts(void);
 bool cli_interrupted(void);
 
+// Forgets a Ctrl-C, for a command that goes on after it. False if the interrupt was anything else.
+bool cli_dismiss_ctrl_c(void);
+
 // Shows work that lasts: as a bar on a terminal, else as a line every few seconds.
 extern const pt_progress cli_progress;
 
@@ -20,6 +23,9 @@ void cli_progress_clear(void);
 
 // Erases the bar and draws no more, for output that streams while the work goes on.
 void cli_progress_hide(void);
+
+// For new work, whose bar again appears only if it lasts.
+void cli_progress_restart(void);
 
 // One line, with '?' for control characters: a message on standard error, or a result.
 PT_PRINTF(1) void cli_note(const char *format, ...);

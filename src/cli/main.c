@@ -11,6 +11,8 @@ static const struct {
 } commands[] = {
     {"tune", cli_tune, "Measure the ways to run a model here, and keep the fastest"},
     {"serve", cli_serve, "Serve an OpenAI-compatible API"},
+    {"chat", cli_chat, "Chat with a model, offline"},
+    {"chats", cli_chats, "List, search, export and delete chats"},
     {"bench", cli_bench, "Time prefill and decode, alone or against llama.cpp"},
     {"fit", cli_fit, "Show whether a model fits in memory, and with what context"},
     {"device", cli_device, "Show this device's cores, accelerators, memory, battery and heat"},
@@ -22,7 +24,7 @@ static const struct {
     {"import", cli_import, "Copy a GGUF file into the library"},
     {"rm", cli_rm, "Remove a model from the library"},
     {"convert", cli_convert, "Convert a Hugging Face folder to a GGUF file"},
-    {"run", cli_run, "Continue a text, with the tuned settings"},
+    {"run", cli_run, "Answer one message, or continue a text"},
     {"perplexity", cli_perplexity, "Measure how well a model predicts a text"},
     {"tokenize", cli_tokenize, "Show the tokens that a model makes of a text"},
     {"template", cli_template, "Show the prompt for an OpenAI chat request on standard input"},

@@ -61,10 +61,7 @@ static bool print_prompt(const request *wanted, const pt_prompt *prompt, pt_erro
     cli_progress_clear();
     if (wanted->ids)
         return print_ids(wanted->file.path.text, prompt, error);
-    pt_utf8_stream output = cli_text_output();
-    pt_utf8_stream_write(&output,
-                         pt_buffer_span(wanted->grammar ? &prompt->grammar : &prompt->text.text));
-    pt_utf8_stream_finish(&output);
+    cli_write_text(stdout, pt_buffer_span(wanted->grammar ? &prompt->grammar : &prompt->text.text));
     return true;
 }
 

@@ -9,22 +9,28 @@ void cli_require_text(const cli_call *call, const cli_text_source *source) {
         cli_misuse(call, "give either -p TEXT or -f FILE");
 }
 
-static void print(void *context, pt_span character) {
-    (void)context;
-    (void)fwrite(character.data, 1, character.size, stdout); // cli_exit reads the stream's error.
+static void print(void *stream, pt_span character) {
+    (void)fwrite(character.data, 1, character.size, stream); // cli_exit reads the stream's error.
 }
 
-static void print_on_terminal(void *context, pt_span character) {
+static void print_on_terminal(void *stream, pt_span character) {
     const uint8_t *bytes = (const uint8_t *)character.data;
     bool control = bytes[0] < ' ' || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0);
     if (!control || bytes[0] == '\t' || bytes[0] == '\n')
-        print(context, character);
+        print(stream, character);
     else if (bytes[0] != '\r')
-        print(context, pt_span_of("\uFFFD"));
+        print(stream, pt_span_of("\uFFFD"));
 }
 
-pt_utf8_stream cli_text_output(void) {
-    return (pt_utf8_stream){.on_character = isatty(STDOUT_FILENO) ? print_on_terminal : print};
+pt_utf8_stream cli_text_output(FILE *stream) {
+    return (pt_utf8_stream){.on_character = isatty(fileno(stream)) ? print_on_terminal : print,
+                            .context = stream};
+}
+
+void cli_write_text(FILE *stream, pt_span text) {
+    pt_utf8_stream output = cli_text_output(stream);
+    pt_utf8_stream_write(&output, text);
+    pt_utf8_stream_finish(&output);
 }
 
 void cli_print_ids(pt_tokens tokens) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <stdio.h>
 
 #include "cli/options.h"
 #include "text/tokens.h"
@@ -24,9 +25,9 @@ static inline size_t cli_limit(int64_t value) {
     return value < 0 ? SIZE_MAX : (size_t)value;
 }
 
-// A stream to standard output. A terminal gets no control character but tab and newline, so that a
-// model cannot command it.
-pt_utf8_stream cli_text_output(void);
+// A terminal gets no control character but tab and newline, so that a model cannot command it.
+pt_utf8_stream cli_text_output(FILE *stream);
+void cli_write_text(FILE *stream, pt_span text);
 
 // As one line, such as "[1, 2, 3]".
 void cli_print_ids(pt_tokens tokens);

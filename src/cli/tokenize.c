@@ -19,7 +19,7 @@ typedef struct request {
 // A label may be part of a character, which only a file or a pipe gets as it is.
 static void print_labels(const pt_tokenizer *tokenizer, pt_tokens tokens) {
     bool on_terminal = isatty(STDOUT_FILENO);
-    pt_utf8_stream output = cli_text_output();
+    pt_utf8_stream output = cli_text_output(stdout);
     for (size_t i = 0; i < tokens.count; i++) {
         pt_span label = pt_tokenizer_label(tokenizer, tokens.items[i]);
         printf("%6d -> '", tokens.items[i]);

@@ -4,15 +4,11 @@
 
 #include "store/conversations.h"
 
-static void add_json(pt_buffer *text, const json_t *value, size_t flags) {
-    pt_json_write(text, value, flags | JSON_REAL_PRECISION(15));
-}
-
 void pt_describe_call(const json_t *call, pt_buffer *text) {
     const json_t *function = json_object_get(call, "function");
     pt_buffer_add(text, pt_json_span_at(function, "name"));
     pt_buffer_add_text(text, " ");
-    add_json(text, json_object_get(function, "arguments"), JSON_ENCODE_ANY);
+    pt_json_write(text, json_object_get(function, "arguments"), JSON_REAL_PRECISION(9));
 }
 
 // A paragraph with `margin` before each line. A reply that was cut short can leave a code block
@@ -64,7 +60,7 @@ bool pt_conversation_markdown(const json_t *conversation, pt_buffer *text, pt_er
 }
 
 static bool as_json(const json_t *conversation, pt_buffer *text, pt_error *error) {
-    add_json(text, conversation, JSON_INDENT(2));
+    pt_json_write(text, conversation, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
     pt_buffer_add_text(text, "\n");
     return pt_buffer_check(text, error);
 }

@@ -153,12 +153,13 @@ static shelved *find_named(const shelf *library, const char *name) {
 }
 
 static bool fail_to_find(const shelf *library, const char *name, pt_error *error) {
-    if (name)
-        pt_error_set(error, "there is no model named \"%.200s\"", name);
-    else
-        pt_error_set(error, "there is no model to use");
+    if (!name)
+        return PT_REFUSE(error, PT_CAUSE_NOT_FOUND,
+                         "there is no model to use; 'palmtune pull smollm2-360m' gets a small one, "
+                         "and 'palmtune models' lists others");
+    pt_error_set(error, "there is no model named \"%.200s\"", name);
     size_t listed = 0;
-    for (size_t i = 0; name && i < library->count; i++)
+    for (size_t i = 0; i < library->count; i++)
         if (is_model(&library->files[i]))
             pt_error_set(error, "%s%s %s", error->message, listed++ ? "," : "; the library has",
                          library->files[i].entry.name);

@@ -10,7 +10,7 @@ static int bind_value(sqlite3_stmt *statement, int place, const json_t *value) {
     if (json_is_string(value))
         return sqlite3_bind_text64(statement, place, json_string_value(value),
                                    json_string_length(value), SQLITE_STATIC, SQLITE_UTF8);
-    char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(9));
     return text ? sqlite3_bind_text(statement, place, text, -1, free) : SQLITE_NOMEM;
 }
 
