@@ -3,10 +3,10 @@
 import json
 import math
 
-import jsonschema
 import openai
 import pydantic
 import pytest
+from jsonschema import Draft202012Validator
 
 from support.program import Program
 from support.schemas import SCHEMAS
@@ -249,11 +249,8 @@ def test_seeded_generations_follow_their_schemas(chat, seeds):
         schema = SCHEMAS[seed % len(SCHEMAS)]
         wanted = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
         reply = chat("Answer.", response_format=wanted, seed=seed, temperature=1, max_tokens=600)
-        jsonschema.validate(
-            json.loads(reply.choices[0].message.content),
-            schema,
-            format_checker=jsonschema.FormatChecker(),
-        )
+        validator = Draft202012Validator(schema, format_checker=Draft202012Validator.FORMAT_CHECKER)
+        validator.validate(json.loads(reply.choices[0].message.content))
 
 
 def test_json_object_gives_one(chat):
