@@ -164,7 +164,7 @@ def test_the_catalog_agrees_with_fit_and_bench(palmtune, name):
     shape = f"shape:{name}"
     listed = variants(report(palmtune))[name]
     fit = json.loads(palmtune("fit", shape, "-c", listed["fit"]["context"], "--json").stdout)
-    assert 0 < fit["total_bytes"] - listed["fit"]["total_bytes"] < 20e6
+    assert listed["fit"]["total_bytes"] == pytest.approx(fit["total_bytes"], abs=2e6)
     [stand_in] = (palmtune.home / "cache/stand-ins").iterdir()
 
     bench = ["bench", "-m", shape, "-p", 0, "-n", 2, "-r", 1, "-o", "json"]

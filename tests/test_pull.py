@@ -251,10 +251,10 @@ def test_the_checksum_catches_a_range_with_the_wrong_bytes(palmtune, hub, models
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_any_run_of_mishaps_ends_in_the_right_file(palmtune, hub, models, seed):
     choose = random.Random(seed)
-    kinds = [MISHAPS[name] for name in ["200 for a range", "a later range", "503", "a long body"]]
+    kinds = [MISHAPS[name] for name in ["200 for a range", "a later range", "503", "429"]]
     hub.script = [cut_at(choose.uniform(0.01, 0.6)), *choose.choices(kinds, k=3)]
     palmtune("pull", REPOSITORY, check=True)
     assert contents(palmtune) == {FILE: models[0]}

@@ -10,6 +10,9 @@ typedef struct pt_footprint {
     uint64_t rest; // A batch's activations, the vocabulary and the program.
 } pt_footprint;
 
+// Our code and its libraries, their heaps and the threads' stacks, as measured.
+enum { PT_NATIVE_PROGRAM_BYTES = 4000000 };
+
 static inline uint64_t pt_footprint_total(pt_footprint footprint) {
     return footprint.weights + footprint.cache + footprint.rest;
 }

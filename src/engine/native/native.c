@@ -8,9 +8,6 @@
 #include "engine/native/tasks.h"
 #include "engine/native/weights.h"
 
-// The code and the libraries, their heaps and the threads' stacks, as measured.
-enum { PROGRAM_BYTES = 4000000 };
-
 typedef struct native_engine {
     pt_engine engine;
     pt_gguf *file;
@@ -60,7 +57,7 @@ static pt_footprint footprint(const pt_engine *engine, const pt_config *config) 
     const native_engine *self = (const native_engine *)engine;
     pt_footprint sum = pt_session_footprint(&self->model, config);
     sum.weights = self->weight_bytes;
-    sum.rest += pt_tokenizer_bytes(self->tokenizer) + PROGRAM_BYTES;
+    sum.rest += pt_tokenizer_bytes(self->tokenizer) + PT_NATIVE_PROGRAM_BYTES;
     return sum;
 }
 

@@ -6,6 +6,9 @@
 #include "engine/native/session.h"
 #include "engine/native/weights.h"
 
+// What a tokenizer takes for each token and its merges, as measured on the stand-ins.
+enum { TOKENIZER_BYTES_A_TOKEN = 125 };
+
 typedef struct outline {
     pt_engine engine;
     pt_model model; // With sizes, and no tensors.
@@ -21,6 +24,7 @@ static pt_footprint footprint(const pt_engine *engine, const pt_config *config) 
     const outline *self = (const outline *)engine;
     pt_footprint sum = pt_session_footprint(&self->model, config);
     sum.weights = self->weight_bytes;
+    sum.rest += self->model.vocabulary * TOKENIZER_BYTES_A_TOKEN + PT_NATIVE_PROGRAM_BYTES;
     return sum;
 }
 

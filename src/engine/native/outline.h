@@ -4,7 +4,6 @@
 #include "engine/engine.h"
 #include "gguf/type_mix.h"
 
-// The engine only describes and gives footprints. These lack the tokenizer and the program itself,
-// about 15 MB, since their size is not the shape's.
+// The engine only describes and gives footprints.
 pt_engine *pt_native_engine_outline(const pt_model_plan *plan, const pt_type_mix *mix,
                                     pt_error *error);
