@@ -80,6 +80,7 @@ static bool measure(workload *work, pt_ceilings *ceilings, pt_error *error) {
     size_t pieces = work->buffer.size / PIECE_BYTES;
     double reads;
     double products;
+    pt_prefer_huge_pages(work->buffer.data, work->buffer.size); // As the weights do.
     if (!pt_pool_run(work->pool, &(pt_step){.run = fill_piece, .context = work, .items = pieces}, 1,
                      &(pt_progress_part){0}, error) ||
         !find_rate(work, (pt_step){.run = read_piece, .context = work, .items = pieces}, &reads,
