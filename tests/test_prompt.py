@@ -63,11 +63,11 @@ CONVERSATIONS = {
 }
 
 OFFER = (
-    "You can call these functions:\n"
+    "You are a helpful assistant that can call these functions:\n"
     f"<tools>\n{json.dumps(WEATHER, ensure_ascii=False)}\n</tools>\n\n"
-    "To call one, write its name and its arguments as JSON, like this:\n<tool_call>\n"
-    '{"name": "the_function", "arguments": {"key": "value"}}\n</tool_call>\n'
-    "Its result then comes in <tool_response> tags. When you need no function, just answer."
+    "If a function helps with the request, call it, and then answer from its result. "
+    "Write each call in this format:\n<tool_call>\n"
+    '{"name": "the_function", "arguments": {"key": "value"}}\n</tool_call>'
 )
 HERMES_CALL = (
     '<tool_call>\n{"name": "weather", "arguments": {"city": "Zürich", "days": 0.1}}\n</tool_call>'
@@ -425,6 +425,7 @@ def test_files_as_windows_saves_them(palmtune, tmp_path):
 
 def test_bad_input_gets_one_line(palmtune, show):
     assert_fails(show("\n{% if %}", [ASK], check=False), "chat template.jinja", "line 2")
+    assert_fails(show("\n", [ASK], check=False), "chat template.jinja", "is empty")
     assert_fails(show(TURNS, [turn("robot", "Hi")], check=False), "messages[0].role")
     for arguments in [[], ["--template", "a", "--ids"], ["-m", "a", "--bos", "b"]]:
         assert palmtune("template", *arguments).returncode == 2

@@ -83,6 +83,8 @@ static bool add_template(pt_chat_format *format, pt_chat_template *template, pt_
     static const char two_systems[] =
         "[" SYSTEM "," QUESTION
         "," TURN("assistant", "Answer") "," TURN("system", "LaterRule") "," QUESTION "]";
+    if (!pt_span_trim(source).size)
+        return PT_FAIL(error, "the template is empty");
     template->compiled = pt_template_compile(source, error);
     if (!template->compiled)
         return false;

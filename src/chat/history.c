@@ -226,21 +226,22 @@ static void write_results(history *job) {
     give_to_user(job, 0, "tool");
 }
 
+// It does not name the tags of a result: small models then make one up, and call nothing.
 static void offer_tools(history *job) {
     if (!has_role(job, 0, "system"))
         insert_turn(job, 0, "system");
     add_content(job, message_at(job, 0));
     separate(job, "\n\n");
-    add_marker(job, "You can call these functions:\n<tools>\n");
+    add_marker(job, "You are a helpful assistant that can call these functions:\n<tools>\n");
     for (size_t i = 0; i < json_array_size(job->how->tools); i++) {
         add_json(job, json_array_get(job->how->tools, i));
         add_marker(job, "\n");
     }
     add_marker(job,
-               "</tools>\n\nTo call one, write its name and its arguments as JSON, like this:\n"
+               "</tools>\n\nIf a function helps with the request, call it, and then answer from "
+               "its result. Write each call in this format:\n"
                "<tool_call>\n{\"name\": \"the_function\", \"arguments\": {\"key\": \"value\"}}\n"
-               "</tool_call>\nIts result then comes in " PT_RESULT_OPEN
-               " tags. When you need no function, just answer.");
+               "</tool_call>");
     set_content(job, message_at(job, 0));
 }
 

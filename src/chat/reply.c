@@ -40,6 +40,7 @@ struct pt_reply {
     bool is_final;
     pt_buffer gap; // White space that counts only if more text follows it.
     bool after_block;
+    bool in_json_list; // Some models, such as SmolLM2, put a list of calls after the marker.
     json_place place;
 };
 
@@ -148,6 +149,7 @@ static bool read_first_call(pt_reply *reply, pt_scanner *scanner) {
     pt_scanner ahead = *scanner;
     bool bare = !pt_scan_take(&ahead, syntax->open);
     pt_scan_take(&ahead, syntax->list_open);
+    reply->in_json_list = !bare && syntax->style == PT_CALL_OBJECT && pt_scan_take(&ahead, "[");
     if (!try_call(reply, &ahead, bare)) {
         if (must_wait(reply, &ahead))
             return false;
@@ -208,10 +210,10 @@ static bool read_after_call(pt_reply *reply, pt_scanner *scanner) {
     if (reply->shape.single_call)
         return enter(reply, OVER);
     pt_scanner ahead = *scanner;
-    bool bare = !pt_scan_take(&ahead, syntax->between);
+    bool bare = !pt_scan_take(&ahead, reply->in_json_list ? "," : syntax->between);
     if (!try_call(reply, &ahead, bare)) {
         ahead.at = scanner->at;
-        pt_scan_take(&ahead, syntax->list_close);
+        pt_scan_take(&ahead, reply->in_json_list ? "]" : syntax->list_close);
         pt_scan_take(&ahead, syntax->close);
         bool is_over = syntax->result_open && pt_scan_take(&ahead, syntax->result_open);
         if (must_wait(reply, &ahead))

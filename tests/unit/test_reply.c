@@ -53,6 +53,7 @@ static const example examples[] = {
     {.syntax = PT_HERMES, "<think>x</think>\n\n" TAGGED(CALL_F) "\n", "‹x›" SAW_F},
     {.syntax = PT_HERMES, TAGGED(CALL_F) "\n" TAGGED("{\"name\": \"g\"}"), SAW_F "«g»{}"},
     {.syntax = PT_HERMES, TAGGED(CALL_F) "\n" TAGGED(CALL_F), SAW_F, .flags = SINGLE},
+    {.syntax = PT_HERMES, TAGGED("[" CALL_F ", " CALL_F "]") TAGGED(CALL_F), SAW_F SAW_F SAW_F},
     {.syntax = PT_HERMES, "A\n" TAGGED(CALL_F) "\nB\n", "A\nB\n" SAW_F},
     {.syntax = PT_HERMES, TAGGED(CALL_F) "\n<tool_response>made up", SAW_F},
     {.syntax = PT_HERMES,
