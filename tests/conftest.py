@@ -18,6 +18,7 @@ from support.program import EMULATED_TIERS, NATIVE_TIERS, Program, Target, missi
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--full", action="store_true", help="also run the tests marked `full`")
+    parser.addoption("--llama-server", type=Path, help="every `palmtune serve` runs on this one")
 
 
 def without_llama_server(folder: str) -> str:
@@ -32,10 +33,14 @@ def without_llama_server(folder: str) -> str:
     return str(mirror)
 
 
-def pytest_configure() -> None:
+def pytest_configure(config: pytest.Config) -> None:
     # A background job ignores Ctrl-C, and so would every program that the tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.environ["PATH"] = os.pathsep.join(map(without_llama_server, os.get_exec_path()))
+    if server := config.getoption("--llama-server"):
+        os.environ["PATH"] += f"{os.pathsep}{server.absolute().parent}"
+        # On a busy machine, its threads would spend most of their time waiting for each other.
+        os.environ["PALMTUNE_TEST_ENGINE_FLAGS"] = "--engine llama.cpp -t 1"
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:

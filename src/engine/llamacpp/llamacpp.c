@@ -71,6 +71,7 @@ static bool load(pt_engine *engine, const pt_progress *progress, pt_error *error
                             error))
         return true;
     unload(self);
+    pt_error_prefix(error, "cannot load %s", pt_gguf_path(self->file));
     return false;
 }
 
