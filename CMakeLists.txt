@@ -32,6 +32,7 @@ block()
     add_subdirectory(src/${folder})
   endforeach()
 endblock()
+add_subdirectory(web)
 
 if(NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(bench)

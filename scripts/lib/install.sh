@@ -7,9 +7,11 @@
         binutils ca-certificates clang-19 cmake libc6-dev libcurl4-openssl-dev libedit-dev libjansson-dev
         libmbedtls-dev libmicrohttpd-dev libpcre2-dev libsqlite3-dev libxxhash-dev ninja-build pkgconf
     )
+    # The console is bundled with whichever Node.js is on the PATH.
+    hash node npm 2>/dev/null || build_packages+=(nodejs npm)
     # llvm-19 puts line numbers in the sanitizers' reports.
     test_packages=(
-        "${build_packages[@]}" clang-format-19 clang-tidy-19 debian-archive-keyring
+        "${build_packages[@]}" chromium clang-format-19 clang-tidy-19 debian-archive-keyring
         gcc-12 git libclang-rt-19-dev libcmocka-dev lld-19 llvm-19 python3-venv qemu-user shellcheck
     )
 }
