@@ -31,7 +31,7 @@ static bool overflows(tpl_operator operation, int64_t a, int64_t b, int64_t *res
 }
 
 static double divide_floats(tpl_run *run, tpl_operator operation, double a, double b) {
-    tpl_spend(run, 100); // fmod is slow when the two are far apart.
+    tpl_spend(run, 200); // fmod is slow when the two are far apart.
     double rest = fmod(a, b);
     bool rounded_up = rest != 0 && (rest < 0) != (b < 0);
     if (operation == TPL_MODULO)

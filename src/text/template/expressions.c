@@ -165,6 +165,8 @@ static tpl_node *parse_primary(tpl_parser *parser) {
 
 // After the opening bracket.
 static tpl_node *parse_arguments(tpl_parser *parser, tpl_node *call) {
+    bool past_positional = false;
+    tpl_operator stars = 0;
     while (has_item(parser, call, ")")) {
         tpl_node *wrapper = NULL;
         if (tpl_is_next(parser, "*") || tpl_is_next(parser, "**")) {
@@ -174,6 +176,11 @@ static tpl_node *parse_arguments(tpl_parser *parser, tpl_node *call) {
             wrapper = tpl_leaf(parser, TPL_NODE_KEYWORD, tpl_expect_word(parser));
             tpl_advance(parser);
         }
+        bool spreads = wrapper && wrapper->kind == TPL_NODE_SPREAD;
+        if (spreads ? wrapper->operation <= stars : wrapper ? stars == TPL_POWER : past_positional)
+            tpl_fail(parser->run, "a call's arguments are out of order");
+        past_positional = wrapper;
+        stars = spreads ? wrapper->operation : stars;
         tpl_node *value = tpl_parse_expression(parser);
         tpl_adopt(call, wrapper ? tpl_adopt(wrapper, value) : value);
     }

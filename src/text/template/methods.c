@@ -27,7 +27,9 @@ static tpl_value partition(tpl_run *run, const tpl_call *call) {
     size_t missing = call->variant == FROM_RIGHT ? 0 : self.size;
     size_t start = parts.size == 2 ? tpl_at(parts, 0).size : missing;
     size_t end = parts.size == 2 ? start + call->at[0].size : missing;
-    parts = tpl_pair(run, tpl_part(self, 0, start), tpl_part(self, start, end));
+    tpl_value separator = tpl_part(self, start, end);
+    separator.safe |= parts.size == 2 && call->at[0].safe;
+    parts = tpl_pair(run, tpl_part(self, 0, start), separator);
     tpl_append(run, &parts, tpl_part(self, end, self.size));
     return parts;
 }
@@ -39,7 +41,8 @@ static tpl_value change_case(tpl_run *run, const tpl_call *call) {
 static bool has_affix(tpl_run *run, tpl_value string, tpl_value affix, bool right) {
     size_t size = tpl_need(run, affix, TPL_STRING).size;
     size_t start = right ? string.size - size : 0;
-    return size <= string.size && tpl_equal(run, tpl_part(string, start, start + size), affix);
+    return string.kind == TPL_STRING && size <= string.size &&
+           tpl_equal(run, tpl_part(string, start, start + size), affix);
 }
 
 // What the optional start and end select, or nothing if the start is past the end.
@@ -59,7 +62,7 @@ static tpl_value starts_or_ends(tpl_run *run, const tpl_call *call) {
     tpl_value string = window(run, call);
     tpl_value affixes = call->at[0];
     bool many = affixes.kind == TPL_TUPLE;
-    for (size_t i = 0; string.kind != TPL_MISSING && i < (many ? affixes.size : 1); i++) {
+    for (size_t i = 0; i < (many ? affixes.size : 1); i++) {
         tpl_spend(run, 1);
         if (has_affix(run, string, many ? tpl_at(affixes, i) : affixes, call->variant))
             return tpl_boolean(true);
@@ -254,7 +257,7 @@ static bool is_among(const char *words, pt_span name) {
 
 tpl_value tpl_method(tpl_run *run, tpl_value owner, pt_span name) {
     tpl_kind kind = owner.kind == TPL_BOOLEAN ? TPL_INTEGER : owner.kind;
-    tpl_spend(run, kind == TPL_STRING ? 8 : 3);
+    tpl_spend(run, kind == TPL_STRING ? 12 : 3);
     const tpl_builtin *method =
         kinds[kind].methods ? tpl_find_builtin(kinds[kind].methods, name) : NULL;
     if (method) {

@@ -13,6 +13,7 @@ typedef struct tpl_block {
 } tpl_block;
 
 bool tpl_try(tpl_run *run, void (*job)(tpl_run *, void *), void *context) {
+    run->stack_top = (uintptr_t)__builtin_frame_address(0);
     if (setjmp(run->escape))
         return false;
     job(run, context);
@@ -88,7 +89,7 @@ void tpl_check_text_size(tpl_run *run, size_t size) {
 }
 
 static void before_writing(tpl_run *run, size_t size) {
-    tpl_spend(run, 2 + size / TPL_COPIED_PER_STEP);
+    tpl_spend(run, 3 + size / TPL_COPIED_PER_STEP);
     tpl_check_text_size(run, tpl_written(run) + size);
 }
 
@@ -121,7 +122,7 @@ void tpl_write_format(tpl_run *run, bool plain, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    tpl_spend(run, 8 + strlen(text));
+    tpl_spend(run, 16 + 3 * strlen(text));
     tpl_write_bytes(run, pt_span_of(text), plain);
 }
 

@@ -14,12 +14,14 @@ enum {
     TPL_MAX_SOURCE_BYTES = 512 << 10,
     TPL_MAX_TEXT_BYTES = 32 << 20,
     TPL_MAX_MEMORY_BYTES = 256 << 20,
-    TPL_MAX_STEPS = 60 * 1000 * 1000,
+    TPL_MAX_STEPS = 150 * 1000 * 1000,
     TPL_MAX_DEPTH = 300,
-    TPL_MAX_ARGUMENTS = 1024, // Of all the calls in progress.
+    TPL_MAX_STACK_BYTES = 80 << 10, // Whatever the size of the compiler's frames.
+    TPL_MAX_MACRO_NESTING = 16,     // Of definitions, not of calls.
+    TPL_MAX_ARGUMENTS = 1024,       // Of all the calls in progress.
 };
 
-// A step takes about ten nanoseconds. These say how many bytes it copies or searches.
+// A step takes about five nanoseconds. These say how many bytes it copies or searches.
 enum { TPL_COPIED_PER_STEP = 32, TPL_SEARCHED_PER_STEP = 4 };
 
 typedef struct tpl_arena {
@@ -33,6 +35,7 @@ typedef struct tpl_run {
     tpl_arena arena;
     size_t steps;
     int depth;
+    uintptr_t stack_top;
     int line; // 0 outside the template.
     pt_marked_text *output;
     time_t now;
@@ -64,8 +67,9 @@ static inline void tpl_spend(tpl_run *run, size_t steps) {
 // Every recursive function is between these two.
 static inline void tpl_descend(tpl_run *run) {
     tpl_spend(run, 1);
-    if (++run->depth > TPL_MAX_DEPTH)
-        tpl_fail(run, "the template or its data nests more than %d deep", TPL_MAX_DEPTH);
+    if (++run->depth > TPL_MAX_DEPTH ||
+        (uintptr_t)__builtin_frame_address(0) < run->stack_top - TPL_MAX_STACK_BYTES)
+        tpl_fail(run, "the template or its data nests too deeply, at %d levels", run->depth);
 }
 
 static inline void tpl_ascend(tpl_run *run) {

@@ -95,6 +95,8 @@ static void resolve(resolver *state, tpl_node *node, bool in_branch) {
     } else if (node->kind == TPL_NODE_SCOPE) {
         postpone(state, node, state->current->level, state->current->slot_count);
     } else if (node->kind == TPL_NODE_MACRO) {
+        if (state->current->level == TPL_MAX_MACRO_NESTING)
+            tpl_fail(state->run, "macros are defined more than %d deep", TPL_MAX_MACRO_NESTING);
         postpone(state, node->first, state->current->level + 1, &node->slot_count);
     } else {
         for (tpl_node *child = node->first; child; child = child->next)

@@ -17,7 +17,8 @@ size_t tpl_find(tpl_run *run, tpl_value string, tpl_value part, bool last) {
     }
     const char *found = wanted.size ? pt_span_find(text, wanted) : text.data;
     size_t searched = found ? (size_t)(found - text.data) + wanted.size : text.size;
-    tpl_spend(run, 2 + searched / TPL_SEARCHED_PER_STEP);
+    size_t effort = 1 + pt_min(wanted.size, 256) / 16; // memmem may compare at every byte.
+    tpl_spend(run, 2 + searched * effort / TPL_SEARCHED_PER_STEP);
     return found ? (size_t)(found - text.data) : TPL_NOWHERE;
 }
 

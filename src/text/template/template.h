@@ -33,6 +33,6 @@ typedef struct pt_template_input {
 
 // Adds to `output`, or leaves it as it was. The template's raise_exception fails with
 // PT_CAUSE_REQUEST and its message alone; other errors give the line. Threads may share a template,
-// and a stack of 128 KB is enough.
+// and it needs about 100 KB of stack at most.
 bool pt_template_render(const pt_template *template, const pt_template_input *input,
                         pt_marked_text *output, pt_error *error);

@@ -191,7 +191,7 @@ tpl_value tpl_change_case(tpl_run *run, tpl_value string, tpl_casing casing) {
                         plain);
         if (casing == TPL_TITLE_WORDS) {
             context = upper ? end : context;
-            upper = tpl_is_space(code) || (code < 0x80 && memchr("-({[<", (int)code, 5));
+            upper = tpl_is_space(code) || (code > 0 && code < 0x80 && strchr("-({[<", (int)code));
         } else if (casing != TPL_UPPER) {
             upper = casing == TPL_TITLE && !tpl_is_in_class(run, code, TPL_CASED);
         }
