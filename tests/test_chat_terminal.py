@@ -59,7 +59,7 @@ def test_edit_and_regenerate(palmtune, model):
         chat.say("First.")
         chat.say("Second.")
         before = stored(palmtune)["messages"]
-        assert "Noted well." in chat.say("/regenerate")
+        assert "Noted well.\r\n\x1b[2m[2 tokens" in chat.say("/regenerate")
         after = stored(palmtune)["messages"]
         assert after[:2] == before[:2]
         assert after[3]["id"] > before[3]["id"]
@@ -86,6 +86,14 @@ def test_a_failed_edit_or_regenerate_loses_nothing(palmtune, model, tmp_path):
         chat.say(f"/model {other}")
         assert "never" in chat.say("/regenerate")
     assert stored(palmtune)["messages"] == before
+
+
+def test_an_edit_keeps_what_another_process_has_added(palmtune, model):
+    with Terminal(palmtune, model) as chat:
+        chat.say("Mine.")
+        palmtune("chat", "--continue", input="Theirs?", check=True)
+        chat.say("/edit Edited.")
+    assert contents(palmtune)[::2] == ["Theirs?", "Edited."]
 
 
 def test_a_message_that_is_too_long_is_kept_and_the_chat_goes_on(palmtune, model):
@@ -122,8 +130,9 @@ def test_finding_opening_and_renaming_chats(palmtune, model):
 
 def test_settings_stay_with_the_chat(palmtune, model, tmp_path):
     palmtune("import", troupe(tmp_path / "second.gguf", **{".": ["Other."]}), check=True)
-    with Terminal(palmtune, model, "--temp", 0.1) as chat:
+    with Terminal(palmtune, model, "--temp", 0.1, "--tools", "auto") as chat:
         chat.say("One.")
+        assert stored(palmtune)["settings"] == {"temperature": 0.1}
         assert "Talk\r\nshort" in chat.say("/system Talk\\\rshort").split("is:")[1]
         assert "Thinking is off" in chat.say("/think OFF")
         assert "are off" in chat.say("/tools")

@@ -155,8 +155,9 @@ static bool answer(taking *state, pt_error *error) {
 bool pt_turn_take(pt_runner *runner, const pt_database *database, json_t *conversation,
                   const pt_turn *turn, const pt_progress *progress, pt_error *error) {
     taking state = {runner, database, conversation, turn, progress, .pending = json_array()};
-    bool taken = pt_conversation_refresh(database, conversation, error) && begin(&state, error) &&
-                 answer(&state, error);
+    // A replacement must not take with it what another process has added since the user looked.
+    bool taken = (turn->replaces || pt_conversation_refresh(database, conversation, error)) &&
+                 begin(&state, error) && answer(&state, error);
     json_decref(state.pending);
     return taken;
 }

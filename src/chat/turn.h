@@ -8,8 +8,8 @@ enum { PT_MAX_TOOL_ROUNDS = 4 };
 
 typedef struct pt_turn {
     pt_span text; // With `replaces`, empty for the text that the message has.
-    // 0, or the id of a user's message. It and all after it give way to this turn, but only once
-    // that has an answer to show for it.
+    // 0, or the id of a user's message. It and those after it in the conversation as given make
+    // way for this turn, but only once that has an answer to show for it.
     int64_t replaces;
     bool no_speculation;
     // Each function may be NULL.

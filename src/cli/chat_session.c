@@ -60,6 +60,8 @@ static bool wait_for(errand work) {
 }
 
 static void show_message(void *output, const json_t *message) {
+    if (pt_has_role(message, "user"))
+        return;
     // Scripts get a line for each answer, even an empty one.
     if (pt_has_role(message, "assistant") && !json_object_get(message, "tool_calls"))
         cli_show_part(output, &(pt_part){.kind = PT_PART_ANSWER, .text = pt_span_of("")});

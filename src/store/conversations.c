@@ -151,11 +151,12 @@ static bool insert_message(const pt_database *database, const json_t *conversati
 
 static bool write_messages(const pt_database *database, json_t *conversation, size_t kept,
                            json_t *messages, pt_error *error) {
-    const char *sql = pt_id_of(conversation)
-                          ? "UPDATE conversations SET updated = " NOW " WHERE id = :id RETURNING id"
-                          : "INSERT INTO conversations (title, model, system, settings, created,"
-                            " updated) VALUES (:title, :model, :system, :settings, " NOW ", " NOW
-                            ") RETURNING id";
+    const char *sql =
+        pt_id_of(conversation)
+            ? "UPDATE conversations SET updated = " NOW " WHERE id = :id RETURNING id"
+            : "INSERT INTO conversations (title, model, system, settings, created,"
+              " updated) VALUES (:title, :model, :system, json_patch('{}', :settings), " NOW
+              ", " NOW ") RETURNING id";
     bool written = take_row(database, sql, conversation, conversation, error);
     const json_t *old = json_object_get(conversation, "messages");
     for (size_t i = kept; written && i < json_array_size(old); i++)
