@@ -41,7 +41,11 @@ def database(palmtune):
     return contextlib.closing(sqlite3.connect(palmtune.home / "palmtune.db"))
 
 
-@pytest.mark.parametrize("offline", [False, True], ids=["online", "with no network"])
+@pytest.mark.parametrize(
+    "offline",
+    [pytest.param(False, marks=pytest.mark.full), True],
+    ids=["online", "with no network"],
+)
 def test_a_sensible_conversation(palmtune, real_gguf, offline):
     isolated = ["unshare", "-rn"] if offline else []
     if subprocess.run([*isolated, "true"], check=False).returncode:
