@@ -171,7 +171,9 @@ bool pt_prompt_build(pt_prompt *prompt, const pt_chat_format *format, const pt_c
     prompt->reply = (pt_reply_shape){
         .calls = shown.tools ? syntax_of(template) : NULL,
         .tools = shown.tools,
-        .single_call = chat->single_call,
+        // A model that never learned to call does not know when to stop, once it is made to.
+        .single_call =
+            chat->single_call || (chat->tool_choice == PT_TOOLS_REQUIRED && !template->syntax),
         .constrained = chat->schema || chat->tool_choice == PT_TOOLS_REQUIRED,
     };
 
