@@ -217,9 +217,16 @@ def test_the_chat_template_from_each_of_its_places(folder, convert):
     assert keys_of(convert(folder))["tokenizer.chat_template"] == TEMPLATE
     named = [{"name": "default", "template": "listed"}, {"name": "tool_use", "template": "tools"}]
     edit_json(folder / "tokenizer_config.json", lambda s: s.update(chat_template=named))
-    assert keys_of(convert(folder))["tokenizer.chat_template"] == "listed"
+
+    def templates():
+        keys = keys_of(convert(folder))
+        return keys["tokenizer.chat_template"], keys["tokenizer.chat_template.tool_use"]
+
+    assert templates() == ("listed", "tools")
     (folder / "chat_template.jinja").write_text("in a file")
-    assert keys_of(convert(folder))["tokenizer.chat_template"] == "in a file"
+    (folder / "additional_chat_templates").mkdir()
+    (folder / "additional_chat_templates/tool_use.jinja").write_text("in another")
+    assert templates() == ("in a file", "in another")
 
 
 def test_a_trained_model_still_knows_things(real_gguf, llama_cpp):

@@ -414,6 +414,13 @@ def test_safetensors_are_converted(palmtune, hub, checkpoint, tmp_path, sharded)
     assert len(hub.downloads) == count
 
 
+def test_a_conversion_keeps_the_template_for_tools(palmtune, checkpoint):
+    checkpoint["additional_chat_templates/tool_use.jinja"] = b"for tools"
+    palmtune("pull", "maker/Tuned", check=True)
+    fields = gguf.GGUFReader(palmtune.home / "models/Tuned-Q8_0.gguf").fields
+    assert fields["tokenizer.chat_template.tool_use"].contents() == "for tools"
+
+
 def test_a_conversion_resumes_and_takes_a_type(palmtune, hub, checkpoint):
     hub.script = [honest] * 3 + [cut_at(0.4), lambda *_: refusal(403)]
     assert_fails(palmtune("pull", "maker/Tuned:q4_0"), "model.safetensors", "403")

@@ -44,6 +44,12 @@ typedef struct pt_model_plan {
     bool has_output; // Otherwise the embedding is the output matrix too.
 } pt_model_plan;
 
+typedef enum pt_template_use {
+    PT_TEMPLATE_USUAL,
+    PT_TEMPLATE_TOOLS,
+    PT_TEMPLATE_USES
+} pt_template_use;
+
 typedef enum pt_special_role {
     PT_SPECIAL_BOS,
     PT_SPECIAL_EOS,
@@ -65,7 +71,7 @@ typedef struct pt_vocabulary_plan {
     int32_t special_ids[PT_SPECIAL_COUNT]; // -1 for none.
     bool add_bos, add_eos, add_space_prefix;
     bool composes_characters; // Text is put in Unicode's NFC first.
-    pt_span chat_template;
+    pt_span chat_templates[PT_TEMPLATE_USES];
 } pt_vocabulary_plan;
 
 void pt_vocabulary_plan_free(pt_vocabulary_plan *vocabulary);

@@ -93,8 +93,12 @@ static void put_vocabulary(pt_gguf_writer *writer, const pt_vocabulary_plan *voc
     pt_gguf_put_bool(writer, "tokenizer.ggml.add_space_prefix", vocabulary->add_space_prefix);
     if (vocabulary->composes_characters)
         pt_gguf_put_bool(writer, "tokenizer.ggml.normalizer.nfc", true);
-    if (vocabulary->chat_template.size)
-        pt_gguf_put_string(writer, "tokenizer.chat_template", vocabulary->chat_template);
+    static const char *const template_keys[PT_TEMPLATE_USES] = {
+        [PT_TEMPLATE_USUAL] = "tokenizer.chat_template",
+        [PT_TEMPLATE_TOOLS] = "tokenizer.chat_template.tool_use"};
+    for (size_t use = 0; use < PT_TEMPLATE_USES; use++)
+        if (vocabulary->chat_templates[use].size)
+            pt_gguf_put_string(writer, template_keys[use], vocabulary->chat_templates[use]);
 }
 
 // Llama 3 slows the rotations that take longer than its original context by `factor`, leaves the

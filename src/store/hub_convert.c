@@ -1,5 +1,7 @@
 #include "store/hub_convert.h"
 
+#include <libgen.h>
+
 #include "base/numbers.h"
 #include "gguf/convert/config.h"
 #include "gguf/convert/convert.h"
@@ -50,8 +52,10 @@ static bool fetch(const job *work, const char *name, pt_error *error) {
     pt_path path;
     if (!pt_path_format(&path, error, "%s/%s", work->staging->folder.text, name))
         return false;
+    pt_path folder = path;
     if (file.path)
-        return pt_repository_download(work->repository, &file, path.text, NULL, work->progress,
+        return pt_make_folders(dirname(folder.text), error) &&
+               pt_repository_download(work->repository, &file, path.text, NULL, work->progress,
                                       error);
     pt_download_forget(path.text);
     return true;
@@ -67,7 +71,8 @@ static bool fetch_tokenizer(const job *work, const json_t *config, size_t size, 
     if (!find_file(work->repository, "tokenizer.json").path)
         return PT_FAIL(error, "it has no tokenizer.json") || refuse(work, error);
     if (!fetch(work, "tokenizer.json", error) || !fetch(work, "tokenizer_config.json", error) ||
-        !fetch(work, "chat_template.jinja", error))
+        !fetch(work, "chat_template.jinja", error) ||
+        !fetch(work, "additional_chat_templates/tool_use.jinja", error))
         return false;
     pt_folder_tokenizer tokenizer;
     bool read =

@@ -6,7 +6,14 @@
 
 static const char definition_name[] = "tokenizer.json";
 static const char settings_name[] = "tokenizer_config.json";
-static const char template_name[] = "chat_template.jinja";
+
+static const struct {
+    const char *name;
+    const char *file;
+} template_sources[PT_TEMPLATE_USES] = {
+    [PT_TEMPLATE_USUAL] = {"default", "chat_template.jinja"},
+    [PT_TEMPLATE_TOOLS] = {"tool_use", "additional_chat_templates/tool_use.jinja"},
+};
 
 // Transformers adds the tokens that only tokenizer_config.json lists, and so do we.
 static bool merge_added_tokens(pt_folder_tokenizer *tokenizer, pt_error *error) {
@@ -97,17 +104,20 @@ static void read_specials(pt_folder_tokenizer *tokenizer, const json_t *config) 
     vocabulary->add_eos = is_added(tokenizer, PT_SPECIAL_EOS, "add_eos_token");
 }
 
-static bool read_template(pt_folder_tokenizer *tokenizer, const char *folder, pt_error *error) {
-    pt_span *text = &tokenizer->vocabulary.chat_template;
-    if (pt_folder_has(folder, template_name)) {
-        tokenizer->template_file = pt_folder_read_text(folder, template_name, &text->size, error);
-        text->data = tokenizer->template_file;
+// A template is a file of its own, or else in the settings: alone, or in a list of named ones.
+static bool read_template(pt_folder_tokenizer *tokenizer, const char *folder, pt_template_use use,
+                          pt_error *error) {
+    pt_span *text = &tokenizer->vocabulary.chat_templates[use];
+    if (pt_folder_has(folder, template_sources[use].file)) {
+        text->data = tokenizer->template_files[use] =
+            pt_folder_read_text(folder, template_sources[use].file, &text->size, error);
         return text->data != NULL;
     }
     json_t *templates = json_object_get(tokenizer->settings, "chat_template");
-    *text = pt_json_span(templates);
+    *text = pt_json_span(use == PT_TEMPLATE_USUAL ? templates : NULL);
     for (size_t i = 0; i < json_array_size(templates); i++)
-        if (pt_span_is(pt_json_span_at(json_array_get(templates, i), "name"), "default"))
+        if (pt_span_is(pt_json_span_at(json_array_get(templates, i), "name"),
+                       template_sources[use].name))
             *text = pt_json_span_at(json_array_get(templates, i), "template");
     return true;
 }
@@ -129,12 +139,14 @@ bool pt_folder_tokenizer_read(pt_folder_tokenizer *tokenizer, const char *folder
         return false;
     }
     read_specials(tokenizer, config);
-    return read_template(tokenizer, folder, error);
+    return read_template(tokenizer, folder, PT_TEMPLATE_USUAL, error) &&
+           read_template(tokenizer, folder, PT_TEMPLATE_TOOLS, error);
 }
 
 void pt_folder_tokenizer_free(pt_folder_tokenizer *tokenizer) {
     pt_vocabulary_plan_free(&tokenizer->vocabulary);
     json_decref(tokenizer->definition);
     json_decref(tokenizer->settings);
-    free(tokenizer->template_file);
+    for (size_t use = 0; use < PT_TEMPLATE_USES; use++)
+        free(tokenizer->template_files[use]);
 }

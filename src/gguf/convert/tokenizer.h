@@ -8,7 +8,7 @@ typedef struct pt_folder_tokenizer {
     pt_vocabulary_plan vocabulary; // Points into the rest.
     json_t *definition;            // tokenizer.json
     json_t *settings;              // tokenizer_config.json, or NULL.
-    char *template_file;
+    char *template_files[PT_TEMPLATE_USES];
 } pt_folder_tokenizer;
 
 // Pads the vocabulary to `size` tokens. Free the tokenizer even after a failure.

@@ -75,7 +75,7 @@ bool pt_stand_in_vocabulary(const pt_stand_in_shape *shape, pt_vocabulary_plan *
                         [PT_SPECIAL_UNKNOWN] = -1,
                         [PT_SPECIAL_PADDING] = -1},
         .add_bos = shape->add_bos,
-        .chat_template = pt_span_of(chat_template),
+        .chat_templates[PT_TEMPLATE_USUAL] = pt_span_of(chat_template),
     };
     if (!vocabulary->tokens || !vocabulary->types || !vocabulary->merges || !vocabulary->text)
         return false;
