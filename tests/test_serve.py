@@ -284,6 +284,13 @@ def test_the_port_and_key_survive_a_restart(palmtune, tmp_path):
         assert len({first.key, renewed.key, other.key}) == 3
 
 
+def test_serving_the_network_comes_with_a_warning_and_is_not_remembered(palmtune):
+    with serving(palmtune, "--host", "0.0.0.0") as server:
+        assert server.url.startswith("http://0.0.0.0:") and "unencrypted" in server.log
+    with serving(palmtune) as server:
+        assert server.url.startswith("http://127.0.0.1:") and not server.log
+
+
 def test_other_users_cannot_read_the_key(palmtune):
     palmtune.home.mkdir(0o755)
     (palmtune.home / "palmtune.db").touch(0o644)
