@@ -1,6 +1,7 @@
 """Choosing a backend, falling back from it, listing accelerators, and tuning across engines."""
 
 import contextlib
+import dataclasses
 import json
 import os
 import re
@@ -359,7 +360,9 @@ def test_auto_follows_the_measured_winner_and_cpu_does_not(palmtune, register, t
 
 
 @pytest.mark.full
-def test_a_full_tune_charts_both_engines_and_vulkan(palmtune, server, tiny):
+def test_a_full_tune_charts_both_engines_and_vulkan(palmtune, server, tmp_path):
+    short = dataclasses.replace(TINY, keys={"context_length": 128})
+    tiny = short.write(tmp_path / "short.gguf", short.tensors())
     palmtune("backend", "add", "debian", server, check=True)
     text = palmtune("tune", tiny, "--full", env=LAVAPIPE, check=True).stdout
     print(text)

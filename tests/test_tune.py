@@ -233,13 +233,13 @@ def test_the_battery_goal_is_refused_without_a_power_reading(palmtune, tiny):
 
 
 def test_a_newer_database_is_refused_untouched(palmtune, model):
-    assert sql(palmtune, "PRAGMA user_version") == [(1,)]
-    sql(palmtune, "PRAGMA user_version = 2")
+    assert sql(palmtune, "PRAGMA user_version") == [(2,)]
+    sql(palmtune, "PRAGMA user_version = 3")
     before = (palmtune.home / "palmtune.db").read_bytes()
     for command in ["tune", model], ["bench", "-m", model]:
         result = palmtune(*command)
         assert result.returncode == 1
-        assert "from a newer palmtune: its version is 2" in result.stderr
+        assert "from a newer palmtune: its version is 3" in result.stderr
     assert (palmtune.home / "palmtune.db").read_bytes() == before
 
 

@@ -28,7 +28,7 @@ static const struct effort {
                          .final_rounds = 2},
     [PT_EFFORT_NORMAL] = {.trial = {.depth = 256, .prefill = 128, .decode = 16},
                           .prefill_seconds = 2,
-                          .patience_seconds = 30,
+                          .patience_seconds = 60,
                           .refined = 2,
                           .splits = 1,
                           .teams = 4,
