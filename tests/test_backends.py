@@ -201,6 +201,7 @@ def test_a_device_that_fails_to_load_gives_way_to_the_cpu(palmtune, register, mo
     assert "no device called Vulkan0" in run(palmtune, model, check=True).stderr
     program.unlink()
     assert where(palmtune, model) == NATIVE
+    assert as_json(palmtune, "fit", model)["verdict"] == "Fits"
 
 
 def test_a_model_that_the_native_engine_lacks_goes_to_llama_cpp(palmtune, gemma, server):

@@ -5,10 +5,15 @@
 
 #include "base/numbers.h"
 
-static const double sharp = 0.02;       // An error that is not worth more starts of a child.
-static const double sure = 2;           // The errors by which a loser is behind.
-static const double close_enough = 0.8; // Of the leader's score, for a place in the final as it is,
-static const double promising = 0.5;    // and for having its levers moved.
+static const double sharp = 0.02; // An error that is not worth more starts of a child.
+
+// A loser is behind by this, plus so many errors: enough that what beat it has clearly won.
+static const double slack = 0.01;
+static const double sure = 3;
+
+// Shares of the leader's score: for a place in the final as it is, and for having its levers moved.
+static const double close_enough = 0.8;
+static const double promising = 0.5;
 
 static const struct effort {
     pt_trial trial; // Only the attention's race and the final have its depth.
@@ -131,7 +136,7 @@ static bool run_race(const runner *run, pt_race *race, size_t least_rounds) {
             return false;
         if (!pt_race_leader(race, &leader))
             return true;
-        double doubt = pt_race_drop_losers(race, leader, 0, sure);
+        double doubt = pt_race_drop_losers(race, leader, slack, sure);
         if (race->rounds >= least_rounds &&
             (doubt < sharp || race->rounds >= run->effort->most_rounds))
             return true;
@@ -172,8 +177,8 @@ static bool race_places(const runner *run) {
     return check(run, race) && enter_second_chances(run, race) && run_race(run, race, 2);
 }
 
-// Races the arms against the first, which has `config`, and gives it a clear winner's settings.
-// Threads change no answer, so arms that compute as the first does are not checked again.
+// Races the arms against the first, which is the holder's, and gives that a clear winner's
+// settings. Threads change no answer, so arms that compute as the first does are not checked again.
 static bool improve(const runner *run, pt_race *race, pt_arm *holder) {
     if (race->arm_count == 1) {
         free(race->arms);

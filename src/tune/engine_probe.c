@@ -48,7 +48,9 @@ static bool has_engine_for(const engine_probe *probe, const pt_config *config) {
     return probe->engine && strcmp(probe->config.backend.build, config->backend.build) == 0;
 }
 
-static bool change_engine(engine_probe *probe, const pt_config *config, pt_error *error) {
+static bool use_engine(engine_probe *probe, const pt_config *config, pt_error *error) {
+    if (has_engine_for(probe, config))
+        return true;
     pt_engine_close(probe->engine);
     const pt_llamacpp_build *build =
         is_native(config) ? NULL : pt_builds_get(probe->builds, config->backend.build, error);
@@ -61,7 +63,7 @@ static bool change_engine(engine_probe *probe, const pt_config *config, pt_error
 // The native engine was fitted with more than any trial needs.
 static bool configure(engine_probe *probe, const pt_config *config, pt_error *error) {
     pt_config fitted = *config;
-    if ((!has_engine_for(probe, config) && !change_engine(probe, config, error)) ||
+    if (!use_engine(probe, config, error) ||
         (!is_native(config) && !pt_fit_shrink(probe->engine, &fitted, probe->setup->device.memory,
                                               (pt_fit_leeway){0}, &(pt_error){0}, error)) ||
         !pt_engine_configure(probe->engine, config, error))
@@ -80,9 +82,26 @@ static void on_logits(void *context, size_t position, const float *logits) {
                          POSITIONS;
 }
 
+// Not before the first check, since it may need a child, which may fail.
+static bool prepare_text(engine_probe *probe, pt_error *error) {
+    free(probe->text.items);
+    probe->text = (pt_tokens){0};
+    const pt_encode_options options = {.add_special = true};
+    if (!pt_engine_tokenize(probe->engine, pt_span_of(fixed_text), options, &probe->text, error))
+        return false;
+    probe->text.count = pt_min(probe->text.count, TEXT_TOKENS);
+    if (probe->text.count <= POSITIONS)
+        return PT_FAIL(error, "the model's vocabulary makes only %zu tokens of the test text",
+                       probe->text.count);
+    probe->reference = pt_allocate(POSITIONS * probe->vocabulary, sizeof(float), error);
+    return probe->reference != NULL;
+}
+
 static bool check(void *context, const pt_config *config, const pt_progress *progress,
                   pt_check *result, pt_error *error) {
     engine_probe *probe = context;
+    if (!use_engine(probe, config, error) || (!probe->reference && !prepare_text(probe, error)))
+        return false;
     // All but the last token make one batch, so the kernels of both phases have a say.
     pt_config split = *config;
     split.batch = probe->text.count - 1;
@@ -133,18 +152,6 @@ static bool measure(void *context, const pt_config *config, const pt_trial *tria
            (!keeps_text || is_saved || save_text(probe->engine, saved, trial->depth, error));
 }
 
-static bool prepare(engine_probe *probe, pt_error *error) {
-    const pt_encode_options options = {.add_special = true};
-    if (!pt_engine_tokenize(probe->engine, pt_span_of(fixed_text), options, &probe->text, error))
-        return false;
-    probe->text.count = pt_min(probe->text.count, TEXT_TOKENS);
-    if (probe->text.count <= POSITIONS)
-        return PT_FAIL(error, "the model's vocabulary makes only %zu tokens of the test text",
-                       probe->text.count);
-    probe->reference = pt_allocate(POSITIONS * probe->vocabulary, sizeof(float), error);
-    return probe->reference != NULL;
-}
-
 bool pt_engine_probe_open(pt_probe *probe, pt_engine *engine, const pt_setup *setup,
                           const pt_builds *builds, pt_error *error) {
     const pt_engine_info *info = pt_engine_describe(engine);
@@ -156,10 +163,7 @@ bool pt_engine_probe_open(pt_probe *probe, pt_engine *engine, const pt_setup *se
     *state = (engine_probe){
         setup, builds, engine, {.backend = setup->config.backend}, .vocabulary = info->vocabulary};
     *probe = (pt_probe){check, measure, state, pt_min(info->trained_context, info->context), start};
-    if (prepare(state, error))
-        return true;
-    pt_engine_probe_close(probe);
-    return false;
+    return true;
 }
 
 void pt_engine_probe_close(pt_probe *probe) {

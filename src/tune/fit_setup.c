@@ -82,6 +82,8 @@ static pt_config config_for(const pt_engine *engine, const pt_setup *setup, choi
 
 bool pt_fit_report_make(pt_fit_report *report, pt_setup *setup, pt_fit_leeway leeway,
                         pt_error *error) {
+    if (setup->origin != PT_ORIGIN_FLAGS && !pt_backend_settle(setup, NULL, error))
+        setup->wanted = (pt_backend){0}; // Opening it would fall back too.
     choices chosen;
     pt_engine *engine =
         load_choices(&chosen, setup, error) ? pt_backend_prepare(setup, NULL, error) : NULL;

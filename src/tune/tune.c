@@ -122,6 +122,7 @@ static bool measure(job *run) {
     bool finished = (verdict->setup.native_lacks || run_search(run)) &&
                     (run->builds->count == 0 || run_contest(run, layers));
     search->rig.probe = NULL;
+    search->rig.watcher = (pt_watcher){0};
     pt_engine_probe_close(&probe);
     return finished;
 }
