@@ -54,3 +54,18 @@ void pt_json_write(pt_buffer *text, const json_t *value, size_t flags) {
     if (json_dump_callback(value, add_bytes, text, flags) != 0)
         text->failed = true;
 }
+
+json_t *pt_json_group(json_t *object, json_t *key) {
+    const char *name = json_string_value(key);
+    if (!json_object_get(object, name))
+        json_object_set_new(object, name, json_object());
+    json_t *group = json_object_get(object, name);
+    json_decref(key);
+    return group;
+}
+
+json_t *pt_json_made(json_t *value, pt_error *error) {
+    if (!value)
+        pt_error_set(error, "out of memory");
+    return value;
+}

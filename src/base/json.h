@@ -44,3 +44,9 @@ bool pt_json_index(const json_t *value, size_t limit, size_t *index);
 // Adds `value` as Jansson writes it under `flags`. NULL, as from a failed json_pack, fails the
 // buffer.
 void pt_json_write(pt_buffer *text, const json_t *value, size_t flags);
+
+// The member of `object` called `key`, which starts as an empty object. It takes over the key.
+json_t *pt_json_group(json_t *object, json_t *key);
+
+// Passes on what Jansson made, which is NULL when memory ran out.
+json_t *pt_json_made(json_t *value, pt_error *error);

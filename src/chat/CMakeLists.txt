@@ -1,5 +1,6 @@
 target_sources(palmtune_library PRIVATE
   answer.c
+  backup.c
   builtin_tools.c
   calculator.c
   conversation.c

@@ -4,83 +4,10 @@
 #include "cli/commands.h"
 #include "cli/engine.h"
 #include "cli/json.h"
-#include "device/sensors.h"
 #include "store/lock.h"
 #include "tune/accelerators.h"
-#include "tune/ceilings.h"
+#include "tune/device_report.h"
 #include "tune/plan.h"
-
-typedef struct findings {
-    pt_device device;
-    pt_sensors sensors;
-    pt_power power;
-    pt_ceilings ceilings;
-    pt_error unmeasured; // Why there are no ceilings; otherwise an empty message.
-    json_t *reach;       // What llama.cpp reaches; NULL if that is unknown,
-    pt_error unasked;    // for this reason.
-} findings;
-
-static json_t *list_clusters(const pt_topology *topology) {
-    json_t *list = json_array();
-    for (size_t i = 0; i < topology->cluster_count; i++) {
-        const pt_cluster *cluster = &topology->clusters[i];
-        json_array_append_new(
-            list, json_pack("{so ss so}", "cpus", cli_json_cpus(&cluster->cpus), "core_type",
-                            cluster->core_type, "max_mhz",
-                            pt_json_count(cluster->max_khz / 1000, cluster->max_khz >= 1000)));
-    }
-    return list;
-}
-
-static json_t *list_tiers(pt_features features) {
-    json_t *list = json_array();
-    for (pt_tier tier = 0; tier < PT_TIER_COUNT; tier++)
-        if (pt_tier_runs_on(tier, features))
-            json_array_append_new(list, json_string(pt_tier_name(tier)));
-    return list;
-}
-
-static json_t *describe_ceilings(const findings *found) {
-    const pt_ceilings *ceilings = &found->ceilings;
-    if (found->unmeasured.message[0])
-        return json_null();
-    return json_pack("{sf sI sf ss sI}", "bytes_per_second", ceilings->bytes_per_second,
-                     "buffer_bytes", (json_int_t)ceilings->buffer_bytes, "int8_ops_per_second",
-                     ceilings->int8_ops_per_second, "kernels", pt_tier_name(ceilings->tier),
-                     "threads", (json_int_t)ceilings->threads);
-}
-
-static json_t *describe(const findings *found) {
-    const pt_device *device = &found->device;
-    json_t *object = json_object();
-    json_object_set_new(object, "chip", pt_json_text(device->topology.chip));
-    json_object_set_new(object, "clusters", list_clusters(&device->topology));
-    json_object_set_new(object, "online_cpus", cli_json_cpus(&device->topology.online));
-    json_object_set_new(object, "allowed_cpus", cli_json_cpus(&device->allowed));
-    json_object_set_new(object, "cpu_quota",
-                        device->cpu_quota > 0 ? json_real(device->cpu_quota) : json_null());
-    json_object_set_new(object, "features", pt_features_json(device->features));
-    json_object_set_new(object, "missing_features",
-                        pt_features_json(pt_device_checklist(device) & ~device->features));
-    json_object_set_new(object, "kernels", list_tiers(device->features));
-    pt_config config = pt_default_config(device);
-    json_object_set_new(object, "default_kernels", json_string(pt_tier_name(config.tier)));
-    json_object_set_new(object, "default_threads",
-                        json_pack("{sI sI}", "prefill", (json_int_t)config.prefill.threads,
-                                  "decode", (json_int_t)config.decode.threads));
-    pt_memory memory = device->memory;
-    json_object_set_new(object, "memory_bytes",
-                        pt_json_count(memory.total_bytes, memory.total_bytes));
-    json_object_set_new(object, "available_bytes",
-                        pt_json_count(memory.available_bytes, memory.total_bytes));
-    json_object_set_new(object, "memory_limited", json_boolean(memory.limited));
-    json_t *sensors = pt_sensors_json(&found->sensors);
-    json_object_set_new(sensors, "power_unavailable", pt_json_text(found->power.unavailable));
-    json_object_set_new(object, "sensors", sensors);
-    json_object_set_new(object, "measured", describe_ceilings(found));
-    json_object_update(object, found->reach);
-    return object;
-}
 
 static void print_words(const char *label, json_t *words) {
     printf("%-9s", label);
@@ -107,11 +34,11 @@ static void print_processor(const pt_device *device) {
         printf("Quota     the time of %g cores\n", device->cpu_quota);
     print_words("Has", pt_features_json(device->features));
     print_words("Lacks", pt_features_json(pt_device_checklist(device) & ~device->features));
-    print_words("Kernels", list_tiers(device->features));
+    print_words("Kernels", pt_tiers_json(device->features));
     pt_config config = pt_default_config(device);
     printf("Default   %s\n", pt_tier_name(config.tier));
-    printf("Prefill   %s\n", cli_describe_team(&config.prefill).text);
-    printf("Decode    %s\n", cli_describe_team(&config.decode).text);
+    printf("Prefill   %s\n", pt_team_describe(&config.prefill).text);
+    printf("Decode    %s\n", pt_team_describe(&config.decode).text);
 }
 
 static void print_reading(const char *label, double value, const char *unit) {
@@ -121,7 +48,7 @@ static void print_reading(const char *label, double value, const char *unit) {
         printf("%s%.3g%s", label, value, unit);
 }
 
-static void print_state(const findings *found) {
+static void print_state(const pt_device_findings *found) {
     const pt_device *device = &found->device;
     if (device->memory.total_bytes)
         printf("Memory    %.1f GB%s, %.1f GB available\n", (double)device->memory.total_bytes / 1e9,
@@ -139,7 +66,7 @@ static void print_state(const findings *found) {
         puts("\nEnergy    can be measured");
 }
 
-static void print_ceilings(const findings *found) {
+static void print_ceilings(const pt_device_findings *found) {
     const pt_ceilings *ceilings = &found->ceilings;
     if (found->unmeasured.message[0]) {
         printf("Speed     not measured: %s\n", found->unmeasured.message);
@@ -176,7 +103,7 @@ static bool refuse_to_wait(void *context, const char *task, double fraction) {
     return false;
 }
 
-static void measure(findings *found) {
+static void measure(pt_device_findings *found) {
     pt_measuring_lock lock;
     pt_error error = {0};
     if (pt_measuring_lock_take(&lock, &(pt_progress){.report = refuse_to_wait}, &error)) {
@@ -199,7 +126,7 @@ bool cli_device(const cli_call *call, pt_error *error) {
     };
     cli_parse(call, options, PT_COUNT(options));
 
-    findings found = {.sensors = pt_sensors_read(root), .power = pt_power_read(root)};
+    pt_device_findings found = {.sensors = pt_sensors_read(root), .power = pt_power_read(root)};
     if (!pt_device_detect(&found.device, root, error))
         return false;
     if (root || no_measure)
@@ -210,7 +137,7 @@ bool cli_device(const cli_call *call, pt_error *error) {
     cli_progress_clear();
     if (!found.reach && !cli_interrupted())
         cli_note("the accelerators are unknown: %s", found.unasked.message);
-    bool printed = !as_json || cli_print_json(describe(&found), error);
+    bool printed = !as_json || cli_print_json(pt_device_report(&found), error);
     if (!as_json) {
         print_processor(&found.device);
         print_state(&found);

@@ -75,7 +75,7 @@ bool cli_flash_attention(const cli_option *option, const char *text, pt_error *e
 
 void cli_note_settings(const pt_setup *setup) {
     cli_note("this model is %s; running with %s", setup->tuned ? "tuned" : "not tuned",
-             cli_describe_config(&setup->config).text);
+             pt_config_describe(&setup->config).text);
 }
 
 static pt_engine *open_engine(pt_setup *setup, const char *name, const pt_overrides *overrides,
@@ -115,28 +115,4 @@ void cli_print_builds(const json_t *builds) {
             cli_line("%-9s %s: llama.cpp %s, at %s", label, pt_json_text_at(build, "name"),
                      pt_json_span_at(build, "version").data, pt_json_text_at(build, "path"));
     }
-}
-
-cli_description cli_describe_team(const pt_team *team) {
-    cli_description description;
-    snprintf(description.text, sizeof description.text, "%zu thread%s on core%s %.60s",
-             team->threads, team->threads == 1 ? "" : "s",
-             pt_cpu_set_count(&team->cpus) == 1 ? "" : "s", pt_cpu_set_format(&team->cpus).text);
-    return description;
-}
-
-cli_description cli_describe_config(const pt_config *config) {
-    cli_description description;
-    const pt_backend *backend = &config->backend;
-    char engine[256];
-    if (backend->build[0])
-        snprintf(engine, sizeof engine, "%s, flash attention %s", pt_backend_describe(backend).text,
-                 backend->flash_attention ? "on" : "off");
-    else
-        snprintf(engine, sizeof engine, "%s kernels", pt_tier_name(config->tier));
-    snprintf(description.text, sizeof description.text,
-             "%s, %s cache, prefill with %.90s, decode with %.90s", engine,
-             pt_kv_type_name(config->kv_type), cli_describe_team(&config->prefill).text,
-             cli_describe_team(&config->decode).text);
-    return description;
 }

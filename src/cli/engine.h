@@ -67,14 +67,3 @@ void cli_note_settings(const pt_setup *setup);
 
 // Takes what pt_builds_json gives.
 void cli_print_builds(const json_t *builds);
-
-typedef struct cli_description {
-    char text[512];
-} cli_description;
-
-// "2 threads on cores 6-7".
-cli_description cli_describe_team(const pt_team *team);
-
-// "dotprod kernels, f16 cache, prefill with 8 threads on cores 0-7, decode with ...". On
-// llama.cpp, the backend and its attention take the place of the kernels.
-cli_description cli_describe_config(const pt_config *config);

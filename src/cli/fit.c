@@ -6,38 +6,6 @@
 
 #define UNSET SIZE_MAX
 
-static json_t *describe_fit(const pt_fit_report *report, const char *name, const pt_fit *fit) {
-    bool known = report->memory.total_bytes != 0;
-    return json_pack("{s:s*, s:I, s:s, s:I, s:I, s:s?, s:b, s:b}", "name", name, "context",
-                     (json_int_t)fit->context, "kv_type", pt_kv_type_name(fit->kv_type),
-                     "cache_bytes", (json_int_t)fit->footprint.cache, "total_bytes",
-                     (json_int_t)pt_footprint_total(fit->footprint), "verdict",
-                     known ? pt_fit_verdict_name(fit->verdict) : NULL, "closing_apps_helps",
-                     fit->closing_apps_helps, "beyond_training",
-                     fit->context > report->trained_context);
-}
-
-static json_t *describe_report(const pt_model_file *model, const pt_fit_report *report) {
-    json_t *sizes = json_array();
-    for (const struct pt_fit_size *size = report->sizes; size < report->sizes + PT_FIT_SIZES;
-         size++)
-        json_array_append_new(sizes, describe_fit(report, size->name, &size->fit));
-    pt_memory memory = report->memory;
-    json_t *whole = describe_fit(report, NULL, &report->asked);
-    json_object_update_new(
-        whole,
-        json_pack("{s:b, s:o, s:b, s:I, s:I, s:o, s:o, s:I, s:o, s:o, s:o}", "auto",
-                  report->is_auto, "model", pt_json_text(model->name), "stand_in", model->stand_in,
-                  "weight_bytes", (json_int_t)report->asked.footprint.weights, "trained_context",
-                  (json_int_t)report->trained_context, "memory_bytes",
-                  pt_json_count(memory.total_bytes, memory.total_bytes), "available_bytes",
-                  pt_json_count(memory.available_bytes, memory.total_bytes), "share_percent",
-                  (json_int_t)report->share_percent, "used",
-                  report->runs ? describe_fit(report, NULL, &report->used) : json_null(), "remark",
-                  pt_json_text(report->remark.message), "sizes", sizes));
-    return whole;
-}
-
 static double megabytes(uint64_t bytes) {
     return (double)bytes / 1e6;
 }
@@ -96,13 +64,13 @@ bool cli_fit(const cli_call *call, pt_error *error) {
     pt_fit_report report;
     if (!cli_find_model(&model, name, error) ||
         !pt_setup_choose(&setup, &model, &overrides, error) ||
-        (share != UNSET && !pt_fit_store_share(&setup, share, error)) ||
+        (share != UNSET && !pt_fit_store_share(setup.folders.data.text, share, error)) ||
         (own_context != UNSET && !pt_fit_store_context(&setup, own_context, error)) ||
         !pt_fit_report_make(&report, &setup, pt_fit_leeway_of(&overrides), error))
         return false;
     cli_progress_clear();
     if (json)
-        return cli_print_json(describe_report(&model, &report), error);
+        return cli_print_json(pt_fit_report_json(&report, &model), error);
     print_report(&report);
     return true;
 }

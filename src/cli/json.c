@@ -12,11 +12,3 @@ bool cli_print_json(json_t *value, pt_error *error) {
     json_decref(value);
     return true;
 }
-
-json_t *cli_json_cpus(const pt_cpu_set *cpus) {
-    json_t *list = json_array();
-    for (size_t cpu = 0; cpu < PT_MAX_CPUS; cpu++)
-        if (pt_cpu_set_has(cpus, cpu))
-            json_array_append_new(list, json_integer((json_int_t)cpu));
-    return list;
-}

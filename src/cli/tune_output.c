@@ -25,18 +25,18 @@ static void print_timing(const pt_timing *timing, pt_goal goal) {
 typedef struct column {
     const char *title;
     int width;
-    cli_description (*describe)(const pt_config *config);
+    pt_config_text (*describe)(const pt_config *config);
 } column;
 
-static cli_description describe_kernels(const pt_config *config) {
-    cli_description description;
+static pt_config_text describe_kernels(const pt_config *config) {
+    pt_config_text description;
     snprintf(description.text, sizeof description.text, "%s", pt_tier_name(config->tier));
     return description;
 }
 
-static cli_description describe_backend(const pt_config *config) {
+static pt_config_text describe_backend(const pt_config *config) {
     const pt_backend *backend = &config->backend;
-    cli_description description;
+    pt_config_text description;
     snprintf(description.text, sizeof description.text, "%-10s %-20s %s",
              backend->build[0] ? backend->build : "native", pt_backend_offload(backend).text,
              !backend->build[0]         ? ""
@@ -49,7 +49,7 @@ static cli_description describe_backend(const pt_config *config) {
 static void print_arm(const pt_arm *arm, pt_goal goal, column first) {
     const pt_config *config = &arm->config;
     bool two_teams = !pt_team_equal(&config->prefill, &config->decode);
-    cli_description cores;
+    pt_config_text cores;
     snprintf(cores.text, sizeof cores.text, "%s%s%s",
              pt_lever_setting(PT_LEVER_PREFILL_CORES, config).text, two_teams ? ", " : "",
              two_teams ? pt_lever_setting(PT_LEVER_DECODE_CORES, config).text : "");
@@ -99,7 +99,7 @@ static void print_effects(const pt_findings *findings, const pt_config *winner) 
 }
 
 static void print_outcome(const pt_search *search, const char *title) {
-    cli_description config = cli_describe_config(&search->winner);
+    pt_config_text config = pt_config_describe(&search->winner);
     printf("\n%s: %s, batches of %zu\n", title, config.text, search->winner.batch);
     if (search->outcome == PT_OUTCOME_BETTER)
         printf("A fresh run confirmed it: %.1f%% (error %.1f%%) ahead of the default for the %s "
@@ -137,7 +137,7 @@ static void print_contest(const pt_contest *contest, pt_goal goal) {
     putchar('\n');
     for (pt_phase phase = 0; phase < PT_PHASE_COUNT; phase++)
         print_best(contest, phase);
-    cli_line("Winner: %s", cli_describe_config(&contest->winner->config).text);
+    cli_line("Winner: %s", pt_config_describe(&contest->winner->config).text);
     pt_backend_text rival = pt_backend_describe(&baseline->config.backend);
     if (contest->winner == baseline)
         puts("No other backend was confirmed to be better.");
@@ -261,7 +261,7 @@ void cli_print_history(const json_t *rows) {
         const char *path = pt_json_text_at(row, "path");
         const char *build = pt_json_text_at(row, "build");
         const char *device = pt_json_text_at(row, "build_device");
-        cli_description backend = {""};
+        pt_config_text backend = {""};
         if (build)
             snprintf(backend.text, sizeof backend.text, ", on %s with llama.cpp (%s)",
                      device ? device : "the CPU", build);

@@ -91,3 +91,16 @@ pt_power pt_power_read(const char *root) {
     double watts = within(read_watts(&system, supplies.battery.text), 0.001, 600);
     return (pt_power){watts, isnan(watts) ? "the battery does not report its current" : NULL};
 }
+
+double pt_clock_limit_read(const char *root, const pt_cpu_set *cpus) {
+    pt_system system = {.root = root};
+    double lowest = NAN;
+    for (size_t cpu = 0; cpu < PT_MAX_CPUS; cpu++) {
+        if (!pt_cpu_set_has(cpus, cpu))
+            continue;
+        pt_path folder = pt_system_format(PT_CPU_FOLDER "/cpu%zu/cpufreq", cpu);
+        lowest = fmin(lowest, pt_system_number(&system, folder.text, "scaling_max_freq") /
+                                  pt_system_number(&system, folder.text, "cpuinfo_max_freq"));
+    }
+    return lowest;
+}

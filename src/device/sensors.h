@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "device/cpu_set.h"
 
 typedef enum pt_supply {
     PT_SUPPLY_UNKNOWN, // There is no battery, or it may not be read.
@@ -25,6 +26,15 @@ pt_sensors pt_sensors_read(const char *root);
 
 // The processor's temperature, or else the battery's, or else NAN.
 double pt_sensors_celsius(const pt_sensors *sensors);
+
+// Enough for a phone to slow itself down.
+static inline bool pt_sensors_are_hot(const pt_sensors *sensors) {
+    return sensors->cpu_celsius > 60 || sensors->battery_celsius > 38;
+}
+
+// The lowest of the cores' present clock limits over their top clocks, or NAN. Heat and a battery
+// saver bring it below 1.
+double pt_clock_limit_read(const char *root, const pt_cpu_set *cpus);
 
 // An object of "supply", "battery_percent", "battery_celsius" and "cpu_celsius", as results record
 // them.

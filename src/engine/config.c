@@ -46,3 +46,27 @@ pt_backend_text pt_backend_describe(const pt_backend *backend) {
 size_t pt_config_context(const pt_config *config, size_t trained_context) {
     return config->context ? config->context : pt_min(trained_context, DEFAULT_CONTEXT);
 }
+
+pt_config_text pt_team_describe(const pt_team *team) {
+    pt_config_text description;
+    snprintf(description.text, sizeof description.text, "%zu thread%s on core%s %.60s",
+             team->threads, team->threads == 1 ? "" : "s",
+             pt_cpu_set_count(&team->cpus) == 1 ? "" : "s", pt_cpu_set_format(&team->cpus).text);
+    return description;
+}
+
+pt_config_text pt_config_describe(const pt_config *config) {
+    pt_config_text description;
+    const pt_backend *backend = &config->backend;
+    char engine[256];
+    if (backend->build[0])
+        snprintf(engine, sizeof engine, "%s, flash attention %s", pt_backend_describe(backend).text,
+                 backend->flash_attention ? "on" : "off");
+    else
+        snprintf(engine, sizeof engine, "%s kernels", pt_tier_name(config->tier));
+    snprintf(description.text, sizeof description.text,
+             "%s, %s cache, prefill with %.90s, decode with %.90s", engine,
+             pt_kv_type_name(config->kv_type), pt_team_describe(&config->prefill).text,
+             pt_team_describe(&config->decode).text);
+    return description;
+}

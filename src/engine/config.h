@@ -62,3 +62,14 @@ typedef struct pt_config {
 
 // The config's context, with the default filled in.
 size_t pt_config_context(const pt_config *config, size_t trained_context);
+
+typedef struct pt_config_text {
+    char text[512];
+} pt_config_text;
+
+// "2 threads on cores 6-7".
+pt_config_text pt_team_describe(const pt_team *team);
+
+// "dotprod kernels, f16 cache, prefill with 8 threads on cores 0-7, decode with ...". On
+// llama.cpp, the backend and its attention take the place of the kernels.
+pt_config_text pt_config_describe(const pt_config *config);

@@ -21,21 +21,11 @@ json_t *pt_summarize_test(const json_t *test) {
                      spread > PT_MAX_SPREAD);
 }
 
-// How many times as good as the baseline's a figure is. Only tokens are better when more.
-static double gain(const json_t *row, const json_t *baseline, const char *figure) {
+// Only tokens are better when more.
+double pt_row_gain(const json_t *row, const json_t *baseline, const char *figure) {
     double ratio = pt_json_number_at(row, figure) / pt_json_number_at(baseline, figure);
     return strncmp(pt_json_text_at(row, "unit"), "tokens", strlen("tokens")) == 0 ? ratio
                                                                                   : 1 / ratio;
-}
-
-// The member of `object` called `key`, which starts as an empty object. It takes over the key.
-static json_t *group_in(json_t *object, json_t *key) {
-    const char *name = json_string_value(key);
-    if (!json_object_get(object, name))
-        json_object_set_new(object, name, json_object());
-    json_t *group = json_object_get(object, name);
-    json_decref(key);
-    return group;
 }
 
 static json_t *describe_row(const pt_comparand *from, const json_t *arm, const json_t *test) {
@@ -58,11 +48,11 @@ static void enter_arm(json_t *best, const pt_comparand *from, const json_t *arm)
     const json_t *tests = json_object_get(arm, "tests");
     for (size_t i = 0; i < json_array_size(tests); i++) {
         json_t *row = describe_row(from, arm, json_array_get(tests, i));
-        json_t *rivals = group_in(best, json_sprintf("%s in %s", pt_json_text_at(row, "test"),
-                                                     pt_json_text_at(row, "unit")));
+        json_t *rivals = pt_json_group(best, json_sprintf("%s in %s", pt_json_text_at(row, "test"),
+                                                          pt_json_text_at(row, "unit")));
         const char *contender = pt_json_text_at(row, "contender");
         const json_t *holder = json_object_get(rivals, contender);
-        if (!holder || gain(row, holder, "mean") > 1)
+        if (!holder || pt_row_gain(row, holder, "mean") > 1)
             json_object_set(rivals, contender, row);
         json_decref(row);
     }
@@ -96,7 +86,7 @@ static void flag_differences(json_t *flags, const json_t *row, const json_t *bas
                                   unknown ? "unknown" : "differs", "value", value, "baseline_value",
                                   base, "contenders");
         char *key = json_dumps(facts, 0);
-        json_t *flag = group_in(flags, json_string(key));
+        json_t *flag = pt_json_group(flags, json_string(key));
         free(key);
         json_object_update_missing_new(flag, facts);
         json_object_set_new(json_object_get(flag, "contenders"), pt_json_text_at(row, "contender"),
@@ -124,7 +114,8 @@ static json_t *first_member(json_t *object) {
 
 // A ratio that does not exist is null.
 static void set_gain(json_t *row, const char *key, const json_t *baseline, const char *figure) {
-    json_object_set_new(row, key, pt_json_real(baseline ? gain(row, baseline, figure) : NAN));
+    json_object_set_new(row, key,
+                        pt_json_real(baseline ? pt_row_gain(row, baseline, figure) : NAN));
 }
 
 static json_t *rank(json_t *best) {

@@ -6,6 +6,9 @@
 // {"mean", "median", "spread", "unsafe"} for one test of a checked result.
 json_t *pt_summarize_test(const json_t *test);
 
+// How many times as good as the baseline's a row's `figure`, such as "mean", is in its "unit".
+double pt_row_gain(const json_t *row, const json_t *baseline, const char *figure);
+
 typedef struct pt_comparand {
     int64_t number;
     json_t *result;  // Checked.

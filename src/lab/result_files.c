@@ -8,15 +8,13 @@
 #include "lab/pockettune.h"
 #include "text/text_file.h"
 
-enum { MAX_FILE_BYTES = 8 << 20 };
-
 static json_t *parse(const char *text, size_t size, pt_error *error) {
-    if (size > MAX_FILE_BYTES) {
-        pt_error_set(error, "it has %zu bytes, and the limit is %d", size, MAX_FILE_BYTES);
+    if (size > PT_MAX_RESULT_BYTES) {
+        pt_error_set(error, "it has %zu bytes, and the limit is %d", size, PT_MAX_RESULT_BYTES);
         return NULL;
     }
     json_error_t problem;
-    json_t *file = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
+    json_t *file = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
     if (!file)
         pt_error_set(error, "line %d is not JSON: %s", problem.line, problem.text);
     return file;
@@ -34,19 +32,28 @@ static json_t *convert(json_t *file, pt_error *error) {
     return NULL;
 }
 
+bool pt_results_import_text(const pt_database *database, pt_span text, pt_result_entry *entry,
+                            pt_error *error) {
+    json_t *file = parse(text.data, text.size, error);
+    json_t *result = file ? convert(file, error) : NULL;
+    bool is_sound = result && pt_result_check(result, error);
+    if (!is_sound)
+        error->cause = PT_CAUSE_REQUEST;
+    bool imported = is_sound && pt_results_add(database, result, entry, error);
+    json_decref(result);
+    json_decref(file);
+    return imported;
+}
+
 bool pt_results_import(const pt_database *database, const char *path, pt_result_entry *entry,
                        pt_error *error) {
     size_t size;
     char *text = pt_read_text_file(path, &size, error);
     if (!text)
         return false;
-    json_t *file = parse(text, size, error);
-    json_t *result = file ? convert(file, error) : NULL;
-    bool imported = result && pt_results_add(database, result, entry, error);
+    bool imported = pt_results_import_text(database, (pt_span){text, size}, entry, error);
     if (!imported)
         pt_error_prefix(error, "cannot import %s", path);
-    json_decref(result);
-    json_decref(file);
     free(text);
     return imported;
 }
@@ -67,6 +74,14 @@ static name_part words_of(const char *text, const char *separator) {
     return part;
 }
 
+pt_result_file_name pt_result_file_name_of(const json_t *result, int64_t number) {
+    pt_result_file_name name;
+    snprintf(name.text, sizeof name.text, "%s-%s-%" PRId64 ".json",
+             words_of(pt_json_text_at(json_object_get(result, "device"), "name"), "-").text,
+             words_of(pt_json_text_at(result, "time"), "").text, number);
+    return name;
+}
+
 typedef struct export_job {
     const char *folder;
     size_t count;
@@ -74,12 +89,10 @@ typedef struct export_job {
 
 static bool export_one(void *context, int64_t number, json_t *result, pt_error *error) {
     export_job *job = context;
-    const char *device = pt_json_text_at(json_object_get(result, "device"), "name");
     pt_path path;
     pt_new_file file;
-    if (!pt_path_format(&path, error, "%s/%s-%s-%" PRId64 ".json", job->folder,
-                        words_of(device, "-").text,
-                        words_of(pt_json_text_at(result, "time"), "").text, number) ||
+    if (!pt_path_format(&path, error, "%s/%s", job->folder,
+                        pt_result_file_name_of(result, number).text) ||
         !pt_new_file_open(&file, path.text, error))
         return false;
     bool written = (json_dumpf(result, file.stream, JSON_INDENT(1) | PT_RESULT_PRECISION) == 0 ||

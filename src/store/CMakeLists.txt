@@ -1,9 +1,9 @@
 target_sources(palmtune_library PRIVATE
+  backends.c
   catalog.c
   checksum.c
   conversation_export.c
   conversations.c
-  backends.c
   database.c
   download.c
   folders.c
@@ -27,4 +27,5 @@ target_sources(palmtune_library PRIVATE
   stand_in.c
   storage.c
   tuned.c
+  upload.c
 )

@@ -59,6 +59,7 @@ static const char *const schema_steps[PT_SCHEMA_VERSION] = {
     "ALTER TABLE tuned ADD COLUMN build_flash_attention INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE tuned ADD COLUMN build_kv_type TEXT NOT NULL DEFAULT '';"
     "ALTER TABLE tuned ADD COLUMN build_teams TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE tuned ADD COLUMN decode_rate REAL NOT NULL DEFAULT 0;"
     "PRAGMA user_version = 2;",
 };
 
@@ -109,7 +110,7 @@ static bool read_version(const pt_database *database, unsigned *version, pt_erro
                             database->path.text, *version, PT_SCHEMA_VERSION));
 }
 
-static bool update_schema(const pt_database *database, pt_error *error) {
+bool pt_database_update_schema(const pt_database *database, pt_error *error) {
     unsigned version;
     if (!read_version(database, &version, error))
         return false;
@@ -145,7 +146,7 @@ bool pt_database_open(pt_database *database, const char *folder, pt_error *error
     pt_database_make_private(folder, &(pt_error){0}); // It is usable even where that fails.
     bool opened = sqlite3_open(database->path.text, &database->handle) == SQLITE_OK &&
                   sqlite3_busy_timeout(database->handle, 5000) == SQLITE_OK;
-    if (opened ? update_schema(database, error) : pt_database_fail(database, error))
+    if (opened ? pt_database_update_schema(database, error) : pt_database_fail(database, error))
         return true;
     pt_database_close(database);
     return false;

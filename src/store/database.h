@@ -22,6 +22,9 @@ bool pt_database_make_private(const char *folder, pt_error *error);
 bool pt_database_open(pt_database *database, const char *folder, pt_error *error);
 void pt_database_close(pt_database *database);
 
+// Opening does this. It is for a handle that was opened otherwise.
+bool pt_database_update_schema(const pt_database *database, pt_error *error);
+
 // Compiles `sql` with its parameters bound to `texts`, which must outlive the statement.
 sqlite3_stmt *pt_database_prepare(const pt_database *database, const char *sql,
                                   const char *const *texts, size_t count, pt_error *error);

@@ -79,6 +79,9 @@ static bool check_same(job *work, pt_error *error) {
 
 static bool fetch(job *work, pt_error *error) {
     const char *to = work->staging.file.text;
+    const pt_pull_request *request = work->request;
+    bool may_hold_secret = work->source.url.text[0] || strchr(request->source, '?');
+    pt_staging_note_source(&work->staging, may_hold_secret || request->name ? "" : request->source);
     if (work->source.url.text[0])
         return pt_download_run(&(pt_download){.url = work->source.url.text,
                                               .name = work->staging.model.name,

@@ -90,7 +90,7 @@ json_t *pt_results_get(const pt_database *database, int64_t number, pt_error *er
     if (status == SQLITE_ROW)
         result = read_row(database, query, error);
     else if (status == SQLITE_DONE)
-        pt_error_set(error, "there is no result %" PRId64, number);
+        (void)PT_REFUSE(error, PT_CAUSE_NOT_FOUND, "there is no result %" PRId64, number);
     else
         pt_database_fail(database, error);
     sqlite3_finalize(query);

@@ -10,6 +10,8 @@
 
 #include "store/folders.h"
 #include "store/model_name.h"
+#include "store/settings.h"
+#include "store/source.h"
 #include "store/storage.h"
 #include "text/utf8.h"
 
@@ -111,6 +113,28 @@ bool pt_staging_install(pt_staging *staging, pt_error *error) {
     return true;
 }
 
+static pt_setting_text source_setting(const char *folder) {
+    pt_setting_text name;
+    snprintf(name.text, sizeof name.text, "source of %.255s", pt_last_part(folder));
+    return name;
+}
+
+void pt_staging_note_source(const pt_staging *staging, const char *source) {
+    pt_folders folders;
+    pt_error ignored; // The download works without it.
+    if (pt_folders_find(&folders, &ignored))
+        pt_setting_save_text(folders.data.text, source_setting(staging->folder.text).text, source,
+                             &ignored);
+}
+
+static json_t *describe(const pt_folders *folders, const char *folder) {
+    pt_setting_text source;
+    pt_setting_load_text(folders->data.text, source_setting(folder).text, &source, &(pt_error){0});
+    return json_pack("{ss sI ss*}", "name", pt_last_part(folder), "size",
+                     (json_int_t)pt_folder_bytes(folder), "source",
+                     *source.text ? source.text : NULL);
+}
+
 json_t *pt_staging_list(pt_error *error) {
     pt_folders folders;
     if (!pt_folders_find(&folders, error))
@@ -122,8 +146,7 @@ json_t *pt_staging_list(pt_error *error) {
         const char *name = entries[i]->d_name;
         pt_path folder;
         if (name[0] != '.' && pt_path_format(&folder, error, "%s/%s", folders.downloads.text, name))
-            json_array_append_new(list, json_pack("{ss sI}", "name", name, "size",
-                                                  (json_int_t)pt_folder_bytes(folder.text)));
+            json_array_append_new(list, describe(&folders, folder.text));
         free(entries[i]);
     }
     free((void *)entries);

@@ -31,5 +31,8 @@ bool pt_staging_refuse(const pt_staging *staging, pt_error *error);
 // Moves the file into the library, if it is a model and its name is free.
 bool pt_staging_install(pt_staging *staging, pt_error *error);
 
-// The unfinished downloads, as objects with "name" and "size".
+// Keeps what resumes its download, or an empty text for nothing.
+void pt_staging_note_source(const pt_staging *staging, const char *source);
+
+// The unfinished downloads, as objects with "name", "size" and any "source".
 json_t *pt_staging_list(pt_error *error);

@@ -60,11 +60,13 @@ bool pt_tuned_save(const pt_database *database, const pt_tuned_key *key, const c
         database,
         "INSERT INTO tuned (device, model, path, program, goal, kernels, kv_type, prefill_teams,"
         " decode_teams, build, build_version, build_device, build_kv_type, build_teams, batch,"
-        " build_layers, build_flash_attention)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        " build_layers, build_flash_attention, decode_rate)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         texts, PT_COUNT(texts), error);
     for (size_t i = 0; insert && i < PT_COUNT(numbers); i++)
         sqlite3_bind_int(insert, (int)(PT_COUNT(texts) + 1 + i), (int)numbers[i]);
+    if (insert)
+        sqlite3_bind_double(insert, sqlite3_bind_parameter_count(insert), tuned->decode_rate);
     bool saved = finish(database, insert, error);
     sqlite3_free(prefill);
     sqlite3_free(decode);
@@ -119,7 +121,7 @@ static bool read_llamacpp(sqlite3_stmt *row, pt_tuned *tuned, pt_error *error) {
 }
 
 static bool read_tuned(sqlite3_stmt *row, pt_tuned *tuned, pt_error *error) {
-    *tuned = (pt_tuned){0};
+    *tuned = (pt_tuned){.decode_rate = sqlite3_column_double(row, 15)};
     tuned->batch = (size_t)sqlite3_column_int64(row, 0);
     if (tuned->batch < 1 || tuned->batch > PT_MAX_BATCH)
         return PT_FAIL(error, "the batch is %.40s, not from 1 to %d", text_at(row, 0),
@@ -136,7 +138,8 @@ bool pt_tuned_load(const pt_database *database, const pt_tuned_key *key, pt_tune
         prepare(database,
                 "SELECT batch, kernels, kv_type, prefill_teams, decode_teams,"
                 " device, model, program, build, build_version, build_device,"
-                " build_layers, build_flash_attention, build_kv_type, build_teams " IN_FORCE,
+                " build_layers, build_flash_attention, build_kv_type, build_teams,"
+                " decode_rate " IN_FORCE,
                 key, error);
     if (!query)
         return false;
@@ -160,7 +163,8 @@ bool pt_tuned_load(const pt_database *database, const pt_tuned_key *key, pt_tune
 bool pt_tuned_undo(const pt_database *database, const pt_tuned_key *key, pt_error *error) {
     const char *sql = "UPDATE tuned SET undone = 1 WHERE id = (SELECT id " IN_FORCE ")";
     return finish(database, prepare(database, sql, key, error), error) &&
-           (sqlite3_changes(database->handle) > 0 || PT_FAIL(error, "there is no tune to undo"));
+           (sqlite3_changes(database->handle) > 0 ||
+            PT_REFUSE(error, PT_CAUSE_NOT_FOUND, "there is no tune to undo"));
 }
 
 json_t *pt_tuned_history(const pt_database *database, const pt_tuned_key *key, pt_error *error) {

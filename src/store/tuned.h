@@ -31,6 +31,7 @@ typedef struct pt_tuned {
     // If llama.cpp won: its backend, cache type and teams. The above is then what to fall back on.
     pt_config llamacpp;
     char build_version[64];
+    double decode_rate; // The winner's tokens a second; 0 when unknown.
 } pt_tuned;
 
 bool pt_tuned_save(const pt_database *database, const pt_tuned_key *key, const char *goal,

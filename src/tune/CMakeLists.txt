@@ -6,16 +6,19 @@ target_sources(palmtune_library PRIVATE
   bench.c
   bench_model.c
   bench_row.c
+  bench_suite.c
   builds.c
   ceilings.c
   cold_start.c
   contest.c
+  device_report.c
   divergence.c
   engine_probe.c
   findings.c
   fit.c
   fit_setup.c
   forecast.c
+  model_state.c
   models_report.c
   open.c
   peer.c

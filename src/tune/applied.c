@@ -73,6 +73,8 @@ void pt_applied_adapt(pt_setup *setup, const pt_tuned *tuned, pt_tuned_match mat
     if (tuned->llamacpp.backend.build[0] && !match.other_model && !match.other_device)
         take_llamacpp(setup, tuned);
     setup->tuned = true;
+    if (!match.other_model && !match.other_device)
+        setup->tuned_rate = tuned->decode_rate;
     config->tier = tuned->tier;
     config->batch = tuned->batch;
     // Whether the 8-bit cache gives right answers depends on the weights.

@@ -46,8 +46,13 @@ static setting_name context_setting(const pt_model_file *model) {
     return name;
 }
 
-bool pt_fit_store_share(const pt_setup *setup, size_t percent, pt_error *error) {
-    return pt_setting_save(setup->folders.data.text, SHARE_SETTING, percent, error);
+bool pt_fit_load_share(const char *folder, size_t *percent, pt_error *error) {
+    *percent = DEFAULT_SHARE_PERCENT;
+    return pt_setting_load(folder, SHARE_SETTING, 100, percent, error);
+}
+
+bool pt_fit_store_share(const char *folder, size_t percent, pt_error *error) {
+    return pt_setting_save(folder, SHARE_SETTING, percent, error);
 }
 
 bool pt_fit_store_context(const pt_setup *setup, size_t context, pt_error *error) {
@@ -61,9 +66,9 @@ typedef struct choices {
 } choices;
 
 static bool load_choices(choices *chosen, const pt_setup *setup, pt_error *error) {
-    *chosen = (choices){DEFAULT_SHARE_PERCENT, setup->config.context};
+    chosen->context = setup->config.context;
     const char *folder = setup->folders.data.text;
-    return pt_setting_load(folder, SHARE_SETTING, 100, &chosen->share_percent, error) &&
+    return pt_fit_load_share(folder, &chosen->share_percent, error) &&
            (chosen->context != PT_CONTEXT_AUTO ||
             pt_setting_load(folder, context_setting(&setup->model).text, PT_CONTEXT_MAX,
                             &chosen->context, error));
@@ -93,6 +98,7 @@ bool pt_fit_report_make(pt_fit_report *report, pt_setup *setup, pt_fit_leeway le
     *report = (pt_fit_report){.memory = memory,
                               .share_percent = chosen.share_percent,
                               .trained_context = pt_engine_describe(engine)->trained_context,
+                              .layers = pt_engine_describe(engine)->layers,
                               .is_auto = chosen.context == PT_CONTEXT_AUTO};
     for (size_t i = 0; i < PT_FIT_SIZES; i++) {
         pt_config config =
@@ -106,6 +112,38 @@ bool pt_fit_report_make(pt_fit_report *report, pt_setup *setup, pt_fit_leeway le
     report->used = pt_fit_estimate(engine, &config, memory);
     pt_engine_close(engine);
     return true;
+}
+
+static json_t *describe_fit(const pt_fit_report *report, const char *name, const pt_fit *fit) {
+    bool known = report->memory.total_bytes != 0;
+    return json_pack("{s:s*, s:I, s:s, s:I, s:I, s:s?, s:b, s:b}", "name", name, "context",
+                     (json_int_t)fit->context, "kv_type", pt_kv_type_name(fit->kv_type),
+                     "cache_bytes", (json_int_t)fit->footprint.cache, "total_bytes",
+                     (json_int_t)pt_footprint_total(fit->footprint), "verdict",
+                     known ? pt_fit_verdict_name(fit->verdict) : NULL, "closing_apps_helps",
+                     fit->closing_apps_helps, "beyond_training",
+                     fit->context > report->trained_context);
+}
+
+json_t *pt_fit_report_json(const pt_fit_report *report, const pt_model_file *model) {
+    json_t *listed = json_array();
+    for (const struct pt_fit_size *size = report->sizes; size < report->sizes + PT_FIT_SIZES;
+         size++)
+        json_array_append_new(listed, describe_fit(report, size->name, &size->fit));
+    pt_memory memory = report->memory;
+    json_t *whole = describe_fit(report, NULL, &report->asked);
+    json_object_update_new(
+        whole,
+        json_pack("{s:b, s:o, s:b, s:I, s:I, s:o, s:o, s:I, s:o, s:o, s:o}", "auto",
+                  report->is_auto, "model", pt_json_text(model->name), "stand_in", model->stand_in,
+                  "weight_bytes", (json_int_t)report->asked.footprint.weights, "trained_context",
+                  (json_int_t)report->trained_context, "memory_bytes",
+                  pt_json_count(memory.total_bytes, memory.total_bytes), "available_bytes",
+                  pt_json_count(memory.available_bytes, memory.total_bytes), "share_percent",
+                  (json_int_t)report->share_percent, "used",
+                  report->runs ? describe_fit(report, NULL, &report->used) : json_null(), "remark",
+                  pt_json_text(report->remark.message), "sizes", listed));
+    return whole;
 }
 
 static bool choose_context(const pt_engine *engine, pt_setup *setup, pt_error *error) {

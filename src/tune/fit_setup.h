@@ -11,7 +11,8 @@ enum { PT_CONTEXT_AUTO = 0, PT_CONTEXT_MAX = PT_MAX_CONTEXT + 1 };
 bool pt_context_parse(const char *text, size_t *context, pt_error *error);
 
 // The share of all memory that Auto may fill, for every model; and this model's own context.
-bool pt_fit_store_share(const pt_setup *setup, size_t percent, pt_error *error);
+bool pt_fit_load_share(const char *folder, size_t *percent, pt_error *error);
+bool pt_fit_store_share(const char *folder, size_t percent, pt_error *error);
 bool pt_fit_store_context(const pt_setup *setup, size_t context, pt_error *error);
 
 // For writing text: a cache type that the user named stays, and the rest may give way.
@@ -25,6 +26,7 @@ typedef struct pt_fit_report {
     pt_memory memory;
     size_t share_percent;
     size_t trained_context;
+    size_t layers;
     struct pt_fit_size {
         const char *name; // Auto, 4K, 8K, 16K, 32K and Max.
         pt_fit fit;
@@ -39,6 +41,9 @@ typedef struct pt_fit_report {
 // Settles the setup's backend, and reads no weights.
 bool pt_fit_report_make(pt_fit_report *report, pt_setup *setup, pt_fit_leeway leeway,
                         pt_error *error);
+
+// As `fit --json` prints it.
+json_t *pt_fit_report_json(const pt_fit_report *report, const pt_model_file *model);
 
 // Opens the setup's model, after pt_fit_shrink on its config. If the context may give way, one of 0
 // first becomes the model's own or Auto.

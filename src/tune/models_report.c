@@ -12,6 +12,8 @@
 #include "tune/forecast.h"
 #include "tune/plan.h"
 
+enum { MOST_RECOMMENDED_BYTES = 1000 * 1000 * 1000, LEAST_RECOMMENDED_RATE = 10 };
+
 typedef struct here {
     pt_device device;
     pt_forecast forecast;
@@ -100,6 +102,31 @@ static json_t *describe_model(const here *on, const pt_catalog_model *model, pt_
                      "variants", variants);
 }
 
+// The largest that Fits, is a short download and writes faster than one reads; else the smallest
+// that Fits. Each model counts with its default variant, if the native engine runs it.
+static json_t *recommend(const json_t *catalog) {
+    const json_t *best = NULL;
+    double best_merit = -INFINITY;
+    for (size_t i = 0; i < json_array_size(catalog); i++) {
+        const json_t *model = json_array_get(catalog, i);
+        const json_t *variant = json_array_get(json_object_get(model, "variants"), 0);
+        if (json_is_true(json_object_get(model, "needs_llama_cpp")) ||
+            !pt_span_is(pt_json_span_at(json_object_get(variant, "fit"), "verdict"),
+                        pt_fit_verdict_name(PT_FITS)))
+            continue;
+        double size = pt_json_number_at(variant, "size");
+        bool is_pleasant =
+            size <= MOST_RECOMMENDED_BYTES &&
+            pt_json_number_at(variant, "predicted_tokens_per_second") >= LEAST_RECOMMENDED_RATE;
+        double merit = is_pleasant ? size : -size;
+        if (merit > best_merit) {
+            best = variant;
+            best_merit = merit;
+        }
+    }
+    return pt_json_text(pt_json_text_at(best, "name"));
+}
+
 static bool add(json_t *report, const char *key, json_t *value) {
     return json_object_set_new(report, key, value) == 0;
 }
@@ -113,7 +140,7 @@ static bool add_catalog(json_t *report, pt_error *error) {
     for (size_t i = 0; added && pt_catalog_at(i); i++)
         added = json_array_append_new(catalog, describe_model(&on, pt_catalog_at(i), error)) == 0;
     pt_forecast_free(&on.forecast);
-    return added;
+    return added && add(report, "recommended", recommend(catalog));
 }
 
 json_t *pt_models_report(pt_error *error) {

@@ -46,6 +46,7 @@ static pt_backend_text name_of(size_t number, const pt_race *race, const pt_arm 
 static json_t *add_arm(json_t *result, size_t number, pt_goal goal, const pt_race *race,
                        const pt_arm *arm) {
     json_t *added = pt_result_add_arm(result, name_of(number, race, arm).text, &arm->config);
+    json_object_set_new(added, "label", pt_json_text(pt_config_describe(&arm->config).text));
     json_object_update_new(
         added, json_pack("{s:o, s:s, s:o?, s:b, s:o}", "id",
                          json_sprintf("%zu.%td", number, arm - race->arms), "stage", race->stage,
@@ -122,8 +123,9 @@ static json_t *describe_verdict(const pt_search *search, const pt_contest *conte
         [PT_OUTCOME_DEFAULT_REJECTED] = "default rejected",
     };
     pt_speeds speeds = findings->speeds;
-    return json_pack("{s:s, s:o, s:f, s:f, s:o?, s:o?, s:o, s:f, s:b, s:b, s:b, s:o?}", "outcome",
-                     outcomes[findings->outcome], "winner",
+    return json_pack("{s:s, s:o, s:o, s:f, s:f, s:o?, s:o?, s:o, s:f, s:b, s:b, s:b, s:o?}",
+                     "outcome", outcomes[findings->outcome], "label",
+                     pt_json_text(pt_config_describe(&findings->winner->config).text), "winner",
                      pt_result_settings(&findings->winner->config), "prefill_ts", speeds.prefill,
                      "decode_ts", speeds.decode, "gain_over_generic",
                      describe_gain(speeds, findings->generic_speeds), "gain_over_default",

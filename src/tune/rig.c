@@ -15,8 +15,6 @@ static const struct {
     [PT_GOAL_STEADY] = {"steady", 4, 2},
 };
 
-static const double hot_cpu_celsius = 60;
-static const double hot_battery_celsius = 38;
 static const double patience_seconds = 30; // For cores that were taken away.
 static const double poll_seconds = 0.25;
 static const double hopeless = 8; // Times as long as the quickest sample.
@@ -71,12 +69,8 @@ static bool wait_a_moment(pt_rig *rig, const char *task, double fraction,
     return sense(rig, error);
 }
 
-static bool is_hot(const pt_sensors *sensors) {
-    return sensors->cpu_celsius > hot_cpu_celsius || sensors->battery_celsius > hot_battery_celsius;
-}
-
 bool pt_rig_cool(pt_rig *rig, double most_seconds, const pt_progress *progress, pt_error *error) {
-    while (rig->goal != PT_GOAL_STEADY && is_hot(&rig->after.sensors)) {
+    while (rig->goal != PT_GOAL_STEADY && pt_sensors_are_hot(&rig->after.sensors)) {
         if (rig->cooling_seconds >= most_seconds) {
             rig->stayed_hot = true;
             break;

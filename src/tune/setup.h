@@ -35,6 +35,7 @@ typedef struct pt_setup {
     bool auto_context;   // The context follows the free memory.
     pt_config config;    // The native engine's, until the backend is settled.
     bool tuned;          // The config started from stored settings.
+    double tuned_rate;   // The winner's decode speed, if it was this file on this device; else 0.
     pt_error set_aside;  // Why stored settings were not used; otherwise an empty message.
     const char *changed; // What makes the stored settings stale, such as "program"; or NULL.
     bool cores_taken;    // The tuned cores are not allowed now, so the config has the next best.

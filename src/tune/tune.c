@@ -144,22 +144,27 @@ static bool note_trials(const job *run) {
     return true;
 }
 
-static bool store_winner(const job *run) {
+static bool describe_winner(const job *run) {
     pt_verdict *verdict = run->verdict;
     const pt_search *search = &verdict->search;
     const pt_config *winner = &verdict->findings.winner->config;
-    pt_tuned tuned = pt_findings_to_store(&verdict->findings, verdict->setup.native_lacks
-                                                                  ? &search->plan.first_guess
-                                                                  : &search->winner);
+    pt_tuned *tuned = &verdict->tuned;
+    *tuned = pt_findings_to_store(&verdict->findings, verdict->setup.native_lacks
+                                                          ? &search->plan.first_guess
+                                                          : &search->winner);
+    tuned->decode_rate = verdict->findings.speeds.decode;
     if (winner->backend.build[0]) {
-        tuned.llamacpp = *winner;
-        snprintf(tuned.build_version, sizeof tuned.build_version, "%s",
+        tuned->llamacpp = *winner;
+        snprintf(tuned->build_version, sizeof tuned->build_version, "%s",
                  pt_builds_get(run->builds, winner->backend.build, run->error)->version);
     }
-    return pt_applied_save(&verdict->setup, &run->database, pt_goal_name(run->tuning->goal), &tuned,
-                           run->error) &&
-           pt_backend_is_overruled(&verdict->setup, &winner->backend, &verdict->overruled,
+    return pt_backend_is_overruled(&verdict->setup, &winner->backend, &verdict->overruled,
                                    run->error);
+}
+
+bool pt_verdict_apply(const pt_verdict *verdict, const pt_database *database, pt_error *error) {
+    return pt_applied_save(&verdict->setup, database, pt_goal_name(verdict->search.rig.goal),
+                           &verdict->tuned, error);
 }
 
 static bool measure_and_store(job *run) {
@@ -169,11 +174,12 @@ static bool measure_and_store(job *run) {
         return false;
     verdict->result = pt_record_tune(&verdict->setup, &verdict->search, &verdict->contest,
                                      finished ? &verdict->findings : NULL);
-    return pt_results_add(&run->database, verdict->result, NULL,
+    return pt_results_add(&run->database, verdict->result, &verdict->entry,
                           finished ? run->error : &(pt_error){0}) &&
            finished && note_trials(run) &&
            pt_progress_report(run->progress, "storing the winner", 1, run->error) &&
-           (!run->tuning->apply || store_winner(run));
+           describe_winner(run) &&
+           (!run->tuning->apply || pt_verdict_apply(verdict, &run->database, run->error));
 }
 
 // Whatever can refuse does so before anything is measured.

@@ -1,6 +1,7 @@
 // The whole job: detect, plan, measure, score and apply.
 #pragma once
 
+#include "store/results.h"
 #include "tune/findings.h"
 #include "tune/setup.h"
 
@@ -26,8 +27,13 @@ typedef struct pt_verdict {
     pt_contest contest; // It has no races without llama.cpp.
     pt_findings findings;
     bool overruled; // A backend setting keeps the model from the winner's backend.
+    pt_tuned tuned; // What applying stores.
     json_t *result;
+    pt_result_entry entry;
 } pt_verdict;
 
 pt_verdict *pt_tune(const pt_tuning *tuning, const pt_progress *progress, pt_error *error);
 void pt_verdict_free(pt_verdict *verdict);
+
+// Stores the winner, as the tuning's `apply` does, at any later time.
+bool pt_verdict_apply(const pt_verdict *verdict, const pt_database *database, pt_error *error);

@@ -1,0 +1,27 @@
+// Benchmarks that answer one question each, with no settings to choose.
+#pragma once
+
+#include "base/notes.h"
+#include "tune/setup.h"
+
+typedef enum pt_suite_test {
+    PT_SUITE_LATENCY,
+    PT_SUITE_COLD,
+    PT_SUITE_SUSTAINED,
+    PT_SUITE_PRESSURE,
+    PT_SUITE_QUANTIZATIONS,
+} pt_suite_test;
+
+#define PT_SUITE_TESTS "latency, cold, sustained, pressure, quantizations"
+
+typedef struct pt_suite {
+    const char *model; // Its name in the library.
+    pt_suite_test test;
+    size_t sustained_seconds;
+    const pt_notes *notes;
+    void (*on_row)(void *context, json_t *row); // It takes over one of pt_bench_row's.
+    void *context;
+} pt_suite;
+
+// Takes the measuring lock, and stores what finished as results.
+bool pt_suite_run(const pt_suite *suite, const pt_progress *progress, pt_error *error);
