@@ -35,12 +35,12 @@ void pt_error_set(pt_error *error, const char *format, ...) {
 }
 
 void pt_error_set_errno(pt_error *error, const char *format, ...) {
+    error->cause = errno == ENOSPC || errno == EDQUOT ? PT_CAUSE_DISK_FULL : PT_CAUSE_SYSTEM;
     va_list arguments;
     va_start(arguments, format);
     compose(error, strerror(errno), format, arguments);
     va_end(arguments);
     error->cancelled = false;
-    error->cause = PT_CAUSE_SYSTEM;
 }
 
 void pt_error_prefix(pt_error *error, const char *format, ...) {

@@ -13,6 +13,8 @@ typedef enum pt_cause {
     PT_CAUSE_TOO_LONG, // For the context.
     PT_CAUSE_BUSY,
     PT_CAUSE_UNSUPPORTED, // The model may be sound, but the native engine lacks something of it.
+    PT_CAUSE_DISK_FULL,
+    PT_CAUSE_TOO_BIG, // For memory.
 } pt_cause;
 
 typedef struct pt_error {

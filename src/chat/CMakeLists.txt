@@ -18,11 +18,13 @@ target_sources(palmtune_library PRIVATE
   reply_settings.c
   runner.c
   saved_states.c
+  slow_reply.c
   syntax/call_reader.c
   syntax/literal.c
   syntax/scanner.c
   syntax/syntax.c
   turn.c
+  usage.c
   window.c
   worker.c
 )

@@ -8,6 +8,7 @@ typedef struct replying {
     pt_answering *answering;
     pt_reply *reply;
     bool reply_ended;
+    double processor_seconds; // At the first token.
 } replying;
 
 static void pass_part(void *context, const pt_part *part) {
@@ -19,8 +20,10 @@ static void pass_part(void *context, const pt_part *part) {
 static bool take_token(void *context, const pt_written *written) {
     replying *job = context;
     pt_answering *answering = job->answering;
-    if (answering->tokens++ == 0)
+    if (answering->tokens++ == 0) {
         answering->outcome->first_token_seconds = pt_now() - answering->asked;
+        job->processor_seconds = pt_processor_seconds();
+    }
     if (answering->listener->on_token)
         answering->listener->on_token(answering->listener->context, written);
     job->reply_ended = !pt_reply_add(job->reply, written->chosen.piece, written->is_control);
@@ -47,6 +50,9 @@ static bool generate(pt_loaded_model *model, replying *job, const pt_generation 
         outcome->report.finish = PT_FINISH_END_OF_TEXT;
     if (answering->tokens == 0)
         outcome->first_token_seconds = pt_now() - answering->asked;
+    else
+        outcome->busy_cores = (pt_processor_seconds() - job->processor_seconds) /
+                              (pt_now() - answering->asked - outcome->first_token_seconds);
     outcome->message = pt_reply_finish(job->reply, error);
     return outcome->message != NULL;
 }

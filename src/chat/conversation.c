@@ -98,6 +98,37 @@ bool pt_conversation_change_text(const pt_database *database, json_t *conversati
     return changed;
 }
 
+static bool refuse_stand_in(const char *name, pt_error *error) {
+    return PT_REFUSE(error, PT_CAUSE_REQUEST,
+                     "%s is a stand-in, which says nonsense; choose another model", name);
+}
+
+static bool is_real(const char *model, const char *name, pt_error *error) {
+    pt_model_file file;
+    if (pt_is_stand_in(model))
+        return refuse_stand_in(name, error);
+    return pt_model_file_find(&file, model, NULL, error) &&
+           (!file.stand_in || refuse_stand_in(name, error));
+}
+
+static bool find_real(pt_library_entry *model, const char *name, pt_error *error) {
+    return pt_library_find(model, name, error) && is_real(model->path.text, model->name, error);
+}
+
+bool pt_conversation_find_model(pt_library_entry *model, const char *name, pt_error *error) {
+    bool found = find_real(model, *name ? name : NULL, error);
+    json_t *library = found || *name ? NULL : pt_library_list(error);
+    for (size_t i = 0; !found && i < json_array_size(library); i++)
+        found = find_real(model, pt_json_text_at(json_array_get(library, i), "name"), error);
+    json_decref(library);
+    return found;
+}
+
+bool pt_conversation_check_model(const json_t *conversation, pt_error *error) {
+    const char *model = pt_json_span_at(conversation, "model").data;
+    return is_real(model, model, error);
+}
+
 bool pt_conversation_has_tools(const json_t *conversation) {
     const json_t *chosen = pt_json_member(json_object_get(conversation, "settings"), "tools");
     if (chosen)

@@ -3,6 +3,7 @@
 
 #include "chat/runner.h"
 #include "store/conversations.h"
+#include "store/library.h"
 
 enum { PT_MAX_MESSAGE_BYTES = 4 << 20, PT_MAX_TITLE_BYTES = 400 };
 
@@ -18,6 +19,13 @@ bool pt_conversation_change(const pt_database *database, json_t *conversation, j
 bool pt_conversation_change_text(const pt_database *database, json_t *conversation,
                                  const char *field, const char *text, const pt_progress *progress,
                                  pt_error *error);
+
+// For a front end that offers only the library's real models: the one called `name`. An empty name
+// finds the default, or the first real one if that is a stand-in.
+bool pt_conversation_find_model(pt_library_entry *model, const char *name, pt_error *error);
+
+// Refuses a conversation whose model is a stand-in.
+bool pt_conversation_check_model(const json_t *conversation, pt_error *error);
 
 // Its "tools" setting, or else whether its model's own template knows of tools. A model that was
 // not trained on them converses worse when it is offered some.

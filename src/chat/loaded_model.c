@@ -105,3 +105,13 @@ bool pt_loaded_model_read_ahead(pt_loaded_model *model, const pt_chat *chat,
     pt_window_free(&other);
     return read;
 }
+
+bool pt_loaded_model_count(pt_loaded_model *model, const pt_chat *chat, size_t *tokens,
+                           size_t *dropped, pt_error *error) {
+    pt_window window = {0};
+    bool viewed = view_with_message(model, &window, *chat, "A", error);
+    *tokens = window.tokens.count;
+    *dropped = window.dropped;
+    pt_window_free(&window);
+    return viewed;
+}

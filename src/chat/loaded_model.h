@@ -35,3 +35,7 @@ bool pt_loaded_model_view(pt_loaded_model *model, pt_window *window, const pt_ch
 // Reads what any prompt will start with that adds a user's message to `chat`.
 bool pt_loaded_model_read_ahead(pt_loaded_model *model, const pt_chat *chat,
                                 const pt_progress *progress, pt_error *error);
+
+// The tokens of a prompt that adds a short message to `chat`, and the messages that it leaves out.
+bool pt_loaded_model_count(pt_loaded_model *model, const pt_chat *chat, size_t *tokens,
+                           size_t *dropped, pt_error *error);

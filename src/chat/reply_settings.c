@@ -1,5 +1,7 @@
 #include "chat/reply_settings.h"
 
+#include <math.h>
+
 #include "base/numbers.h"
 #include "base/random.h"
 
@@ -53,6 +55,21 @@ bool pt_reply_settings_check(json_t *settings, pt_error *error) {
             return false;
     }
     return true;
+}
+
+// Without the noise of a float's last digits.
+static double tidy(double setting) {
+    return round(setting * 1e4) / 1e4;
+}
+
+json_t *pt_reply_defaults(void) {
+    pt_sampling usual = PT_DEFAULT_SAMPLING;
+    return json_pack("{si sf sI sf sf sI sf sf sf}", "max_tokens", -1, "temperature",
+                     tidy(usual.temperature), "top_k", (json_int_t)usual.top_k, "top_p",
+                     tidy(usual.top_p), "min_p", tidy(usual.min_p), "repeat_last_n",
+                     (json_int_t)usual.penalty_window, "repeat_penalty", tidy(usual.repeat_penalty),
+                     "frequency_penalty", tidy(usual.frequency_penalty), "presence_penalty",
+                     tidy(usual.presence_penalty));
 }
 
 static double number_or(const json_t *settings, const char *name, double otherwise) {

@@ -22,6 +22,9 @@ const pt_setting_rule *pt_reply_setting_rule(const char *name);
 // A null passes, and stands for the default.
 bool pt_reply_settings_check(json_t *settings, pt_error *error);
 
+// The numbers that hold where none is set.
+json_t *pt_reply_defaults(void);
+
 // With a fresh seed, unless the settings have one.
 pt_decoding pt_reply_decoding(const json_t *settings);
 pt_thinking pt_reply_thinking(const json_t *settings);

@@ -54,6 +54,10 @@ const pt_setup *pt_runner_setup(const pt_runner *runner) {
     return runner->model ? &runner->model->setup : NULL;
 }
 
+pt_loaded_model *pt_runner_model(const pt_runner *runner) {
+    return runner->model;
+}
+
 static bool load(pt_runner *runner, const char *name, const pt_progress *progress,
                  pt_error *error) {
     const pt_loaded_model *model = runner->model;

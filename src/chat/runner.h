@@ -24,6 +24,7 @@ bool pt_runner_load(pt_runner *runner, const char *model, const pt_progress *pro
 
 // NULL when no model is loaded.
 const pt_setup *pt_runner_setup(const pt_runner *runner);
+struct pt_loaded_model *pt_runner_model(const pt_runner *runner);
 
 typedef struct pt_outcome {
     size_t context;
@@ -31,7 +32,8 @@ typedef struct pt_outcome {
     size_t dropped_messages;     // The oldest after the system prompt, which the model did not see.
     pt_generation_report report; // A stop string finishes it as PT_FINISH_END_OF_TEXT.
     double first_token_seconds;  // From the call on, loading included.
-    json_t *message;             // From pt_reply_finish. The caller releases it.
+    double busy_cores; // Our processor time over the time that passed, from that token on.
+    json_t *message;   // From pt_reply_finish. The caller releases it.
 } pt_outcome;
 
 // Each function may be NULL.

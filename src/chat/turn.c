@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "chat/builtin_tools.h"
+#include "chat/slow_reply.h"
 
 typedef struct taking {
     pt_runner *runner;
@@ -98,6 +99,8 @@ static bool add_reply(taking *state, const pt_request *request, const pt_outcome
     if (!call_count)
         json_object_del(reply, "tool_calls");
     json_object_set_new(reply, "reply", describe(request, outcome));
+    json_object_set_new(json_object_get(reply, "reply"), "slow",
+                        pt_slow_reply_explain(pt_runner_model(state->runner), outcome));
     bool added = add_pending(state, reply, error);
     for (size_t i = 0; added && i < call_count; i++)
         added = add_pending(state, pt_builtin_tool_answer(json_array_get(calls, i)), error);

@@ -22,6 +22,7 @@ struct pt_worker {
     pthread_cond_t job_ended;
     pt_job *queue;
     const pt_job *running;
+    bool stale; // The model must be unloaded before the next job.
     bool stopping;
 };
 
@@ -38,7 +39,7 @@ static bool nothing_waits(void *context, const char *task, double fraction) {
     (void)fraction;
     pt_worker *worker = context;
     pthread_mutex_lock(&worker->lock);
-    bool is_free = !worker->queue && !worker->stopping;
+    bool is_free = !worker->queue && !worker->stale && !worker->stopping;
     pthread_mutex_unlock(&worker->lock);
     return is_free;
 }
@@ -74,7 +75,12 @@ static void *work(void *context) {
     double unload_time = INFINITY;
     pthread_mutex_lock(&worker->lock);
     while (!worker->stopping) {
-        if (worker->queue) {
+        if (worker->stale) {
+            worker->stale = false;
+            pthread_mutex_unlock(&worker->lock);
+            pt_runner_unload(worker->runner);
+            pthread_mutex_lock(&worker->lock);
+        } else if (worker->queue) {
             run_job(worker);
             rest_time = pt_now() + pause_seconds;
             unload_time = pt_now() + idle_seconds;
@@ -155,4 +161,18 @@ void pt_worker_collect(pt_worker *worker, pt_job *job) {
 
 void pt_worker_withdraw(pt_worker *worker, pt_job *job) {
     wait_for(worker, job, true);
+}
+
+void pt_worker_unload_soon(pt_worker *worker) {
+    pthread_mutex_lock(&worker->lock);
+    worker->stale = true;
+    pthread_cond_signal(&worker->work_came);
+    pthread_mutex_unlock(&worker->lock);
+}
+
+bool pt_worker_runs_another(pt_worker *worker, const pt_job *job) {
+    pthread_mutex_lock(&worker->lock);
+    bool runs = worker->running && worker->running != job;
+    pthread_mutex_unlock(&worker->lock);
+    return runs;
 }

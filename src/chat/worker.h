@@ -31,3 +31,8 @@ void pt_worker_collect(pt_worker *worker, pt_job *job);
 
 // The same, but a job that has not started never will. To end one that runs, cancel its progress.
 void pt_worker_withdraw(pt_worker *worker, pt_job *job);
+
+// After its settings or its file have changed: the model is unloaded before the next job starts.
+void pt_worker_unload_soon(pt_worker *worker);
+
+bool pt_worker_runs_another(pt_worker *worker, const pt_job *job);

@@ -73,9 +73,7 @@ bool cli_chats(const cli_call *call, pt_error *error) {
     int64_t id = 0;
     if (action->run != list && !cli_parse_chat_id(asked.operands.items[0], &id, error))
         cli_misuse(call, "%s", error->message);
-    pt_folders folders;
-    if (!pt_folders_find(&folders, error) ||
-        !pt_database_open(&asked.database, folders.data.text, error))
+    if (!pt_database_open_usual(&asked.database, error))
         return false;
     asked.conversation = id ? pt_conversation_get(&asked.database, id, error) : NULL;
     bool done = (!id || asked.conversation) && action->run(&asked, error);

@@ -136,9 +136,7 @@ bool cli_lab(const cli_call *call, pt_error *error) {
     if (asked.count < action->least || asked.count > action->most ||
         (asked.json && !action->has_json))
         cli_misuse(call, "expected 'palmtune lab %s'", action->usage);
-    pt_folders folders;
-    if (!pt_folders_find(&folders, error) ||
-        !pt_database_open(&asked.database, folders.data.text, error))
+    if (!pt_database_open_usual(&asked.database, error))
         return false;
     bool done = action->run(&asked, error);
     pt_database_close(&asked.database);

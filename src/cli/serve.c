@@ -27,6 +27,10 @@ static bool serve(const pt_server_options *options, pt_error *error) {
         cli_note("other devices can connect; the key and all text cross the network unencrypted");
     cli_line("address  %s/v1", access->url);
     cli_line("key      %s", access->key.text);
+    pt_buffer link = {0};
+    pt_access_link(access, &link);
+    cli_line("console  %s", pt_buffer_span(&link).data);
+    pt_buffer_free(&link);
     if (fflush(stdout) == 0)
         wait_for_interrupt();
     pt_server_stop(server);

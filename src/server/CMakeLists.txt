@@ -1,12 +1,25 @@
 target_sources(palmtune_library PRIVATE
   access.c
   completion.c
+  console/bell.c
+  console/call.c
+  console/chats.c
+  console/console.c
+  console/events.c
+  console/lab.c
+  console/log.c
+  console/measuring.c
+  console/models.c
+  console/replies.c
+  console/settings.c
+  console/tasks.c
   exchange.c
   failure.c
   guard.c
   http.c
   logprobs.c
   models.c
+  network.c
   relay.c
   server.c
 )

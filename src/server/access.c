@@ -13,6 +13,8 @@
 
 #define KEY_SETTING "api-key"
 #define PORT_SETTING "port"
+#define SWITCH_SETTING "local network"
+#define ANY_ADDRESS "0.0.0.0"
 
 static bool generate_key(pt_setting_text *key, pt_error *error) {
     uint8_t bytes[16];
@@ -57,8 +59,14 @@ static bool describe(pt_access *access, int listener) {
         getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
                     NI_NUMERICHOST | NI_NUMERICSERV) != 0)
         return false;
-    snprintf(access->url, sizeof access->url,
-             address.ss_family == AF_INET6 ? "http://[%s]:%s" : "http://%s:%s", host, port);
+    bool is_v6 = address.ss_family == AF_INET6;
+    bool is_any = strcmp(host, is_v6 ? "::" : ANY_ADDRESS) == 0;
+    const char *loopback = is_v6 ? "::1" : "127.0.0.1";
+    snprintf(access->url, sizeof access->url, is_v6 ? "http://[%s]:%s" : "http://%s:%s", host,
+             port);
+    snprintf(access->own_url, sizeof access->own_url, is_v6 ? "http://[%s]:%s" : "http://%s:%s",
+             is_any ? loopback : host, port);
+    access->port = strtoul(port, NULL, 10);
     access->is_loopback = strncmp(host, "127.", 4) == 0 || strcmp(host, "::1") == 0;
     return true;
 }
@@ -93,10 +101,12 @@ int pt_access_open(pt_access *access, const pt_access_options *options, pt_error
     const char *folder = folders.data.text;
     bool is_stored = options->port == PT_STORED_PORT;
     size_t port = is_stored ? PT_DEFAULT_PORT : (size_t)options->port;
+    size_t is_on = 0;
     if (!pt_folders_find(&folders, error) ||
+        (!options->host && !pt_setting_load(folder, SWITCH_SETTING, 1, &is_on, error)) ||
         (is_stored && !pt_setting_load(folder, PORT_SETTING, PT_MAX_PORT, &port, error)))
         return -1;
-    int listener = listen_at(access, options->host, port, error);
+    int listener = listen_at(access, is_on ? ANY_ADDRESS : options->host, port, error);
     if (listener < 0)
         return -1;
     if (find_key(&access->key, folder, options, error) &&
@@ -104,4 +114,21 @@ int pt_access_open(pt_access *access, const pt_access_options *options, pt_error
         return listener;
     close(listener);
     return -1;
+}
+
+int pt_access_move(pt_access *access, bool to_local_network, pt_error *error) {
+    return listen_at(access, to_local_network ? ANY_ADDRESS : NULL, access->port, error);
+}
+
+bool pt_access_store_switch(bool is_on, pt_error *error) {
+    pt_folders folders;
+    return pt_folders_find(&folders, error) &&
+           pt_setting_save(folders.data.text, SWITCH_SETTING, is_on, error);
+}
+
+void pt_access_link(const pt_access *access, pt_buffer *link) {
+    pt_buffer_print(link, "%s/#key=", access->own_url);
+    for (const char *at = access->key.text; *at; at++)
+        pt_buffer_print(link, isalnum((unsigned char)*at) || strchr("-._", *at) ? "%c" : "%%%02X",
+                        *at);
 }

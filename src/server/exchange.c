@@ -1,16 +1,30 @@
 #include "server/exchange.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <microhttpd.h>
 #include <poll.h>
+#include <xxhash.h>
 
 #include "base/numbers.h"
 #include "server/http.h"
 
 enum { STREAM_BLOCK_BYTES = 4096, FLOAT_DIGITS = 8 };
 
+static const char etag[] = "ETag";
+
+// A reply's markup can neither run a script nor make the page fetch from elsewhere.
+static const char policy[] =
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "font-src 'self'; connect-src 'self'; manifest-src 'self'; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'";
+
 const char *pt_exchange_header(const pt_exchange *exchange, const char *name) {
     return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
+}
+
+const char *pt_exchange_query(const pt_exchange *exchange, const char *name) {
+    return MHD_lookup_connection_value(exchange->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
 typedef struct header {
@@ -24,7 +38,9 @@ static void queue(pt_exchange *exchange, unsigned status, struct MHD_Response *r
         return;
     const header headers[] = {
         {"Content-Type", type},
-        {"Cache-Control", "no-store"},
+        {"Cache-Control", extra.name == etag ? "no-cache" : "no-store"},
+        {"Content-Security-Policy", policy},
+        {"Referrer-Policy", "no-referrer"},
         {"X-Content-Type-Options", "nosniff"},
         {"Access-Control-Allow-Origin", exchange->origin},
         {"WWW-Authenticate", status == MHD_HTTP_UNAUTHORIZED ? "Bearer" : NULL},
@@ -44,6 +60,14 @@ static struct MHD_Response *copy_of(pt_span body) {
 
 void pt_exchange_answer(pt_exchange *exchange, unsigned status, const char *type, pt_span body) {
     queue(exchange, status, copy_of(body), type, (header){0});
+}
+
+void pt_exchange_answer_page(pt_exchange *exchange, const char *type, pt_span file) {
+    char tag[24];
+    snprintf(tag, sizeof tag, "\"%016" PRIx64 "\"", XXH3_64bits(file.data, file.size));
+    const char *kept = pt_exchange_header(exchange, "If-None-Match");
+    unsigned status = kept && strstr(kept, tag) ? MHD_HTTP_NOT_MODIFIED : MHD_HTTP_OK;
+    queue(exchange, status, copy_of(file), type, (header){etag, tag});
 }
 
 void pt_add_answer_json(pt_buffer *text, json_t *value) {

@@ -6,10 +6,18 @@
 
 #define PT_JSON_TYPE "application/json"
 
+// Takes a body that is too large for memory.
+typedef struct pt_body_sink {
+    void (*add)(void *context, pt_span piece);
+    void (*close)(void *context); // Called once, however the request ends.
+    void *context;
+} pt_body_sink;
+
 typedef struct pt_exchange {
     struct MHD_Connection *connection;
-    const char *subpath; // What the '*' of the route's path stands for.
-    pt_buffer body;
+    const char *subpath; // The path from the route's '*' on.
+    pt_buffer body;      // Empty if there is a sink.
+    pt_body_sink sink;
     const char *origin; // NULL, or an allowed site that may read the answer.
     int stopping;       // A descriptor that becomes readable when the server stops.
     bool answered;
@@ -17,6 +25,7 @@ typedef struct pt_exchange {
 
 // NULL when the request lacks it.
 const char *pt_exchange_header(const pt_exchange *exchange, const char *name);
+const char *pt_exchange_query(const pt_exchange *exchange, const char *name);
 
 // A route gives one of these answers. If memory runs out, the connection is closed instead.
 void pt_exchange_answer(pt_exchange *exchange, unsigned status, const char *type, pt_span body);
@@ -24,6 +33,9 @@ void pt_exchange_answer_json(pt_exchange *exchange, json_t *body); // It takes o
 void pt_exchange_fail(pt_exchange *exchange, pt_failure failure);
 void pt_exchange_refuse_method(pt_exchange *exchange, const char *allowed);
 void pt_exchange_allow_preflight(pt_exchange *exchange);
+
+// One of our page's files, which a browser may keep for as long as its ETag holds.
+void pt_exchange_answer_page(pt_exchange *exchange, const char *type, pt_span file);
 
 typedef struct pt_event_source {
     // Blocks until it has bytes, and gives their count; 0 ends the stream.

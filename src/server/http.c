@@ -46,11 +46,23 @@ static bool check_sender(const pt_guard *guard, pt_exchange *exchange) {
     return true;
 }
 
-// What the pattern's '*' stands for, or NULL if the path does not match.
+// The path from the pattern's '*' on, or NULL if it does not match.
 static const char *match(const char *pattern, const char *path) {
+    path += *pattern != '/' && *path == '/';
     size_t fixed = strcspn(pattern, "*");
-    bool matches = strncmp(pattern, path, fixed) == 0 && (pattern[fixed] || !path[fixed]);
-    return matches ? path + fixed : NULL;
+    if (strncmp(pattern, path, fixed) != 0)
+        return NULL;
+    const char *rest = path + fixed;
+    if (!pattern[fixed])
+        return *rest ? NULL : rest;
+    const char *end = pattern + fixed + 1;
+    bool ends_so =
+        strlen(rest) >= strlen(end) && strcmp(strchr(rest, '\0') - strlen(end), end) == 0;
+    return ends_so ? rest : NULL;
+}
+
+static void *context_of(const pt_site *site, const pt_route *route) {
+    return route->context ? route->context : site->context;
 }
 
 // Without a route for the method, `others` lists the methods that the path has.
@@ -97,6 +109,9 @@ static const pt_route *admit(const pt_site *site, pt_exchange *exchange, const c
         refuse(exchange, MHD_HTTP_NOT_FOUND, "unknown_url", error.message);
     } else if (check_size(route, exchange, length ? strtoull(length, NULL, 10) : 0)) {
         admitted = route;
+        exchange->subpath = match(route->path, path);
+        if (route->expect)
+            route->expect(context_of(site, route), exchange);
     }
     pt_buffer_free(&others);
     return admitted;
@@ -106,7 +121,10 @@ static const pt_route *admit(const pt_site *site, pt_exchange *exchange, const c
 // little too large is dropped until then; one that goes on loses its connection.
 static bool receive(request *incoming, pt_span bytes) {
     incoming->received += bytes.size;
-    if (incoming->received <= incoming->route->max_body)
+    const pt_body_sink *sink = &incoming->exchange.sink;
+    if (sink->add)
+        sink->add(sink->context, bytes);
+    else if (incoming->received <= incoming->route->max_body)
         pt_buffer_add(&incoming->exchange.body, bytes);
     return !incoming->exchange.body.failed && incoming->received <= 4 * incoming->route->max_body;
 }
@@ -135,9 +153,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         return receive(incoming, piece) ? MHD_YES : MHD_NO;
     }
     pt_exchange *exchange = &incoming->exchange;
-    exchange->subpath = match(incoming->route->path, path);
     if (check_size(incoming->route, exchange, incoming->received))
-        incoming->route->answer(server->site.context, exchange);
+        incoming->route->answer(context_of(&server->site, incoming->route), exchange);
     return exchange->answered ? MHD_YES : MHD_NO;
 }
 
@@ -149,6 +166,8 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
     request *ended = *state;
     if (!ended)
         return;
+    if (ended->exchange.sink.close)
+        ended->exchange.sink.close(ended->exchange.sink.context);
     pt_buffer_free(&ended->exchange.body);
     free(ended);
     server->open_requests--;

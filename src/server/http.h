@@ -12,15 +12,18 @@ enum {
 
 typedef struct pt_route {
     const char *method; // A GET route answers HEAD too.
-    const char *path;   // A '*' at its end stands for any text.
+    const char *path;   // Its first '/' may be left out, and a '*' stands for any text.
     void (*answer)(void *context, pt_exchange *exchange);
     size_t max_body;
     bool needs_no_key;
+    void *context; // NULL for the site's.
+    // NULL, or called before the body, to give the exchange a sink.
+    void (*expect)(void *context, pt_exchange *exchange);
 } pt_route;
 
 // All that it points to must outlive the server.
 typedef struct pt_site {
-    const pt_route *routes;
+    const pt_route *routes; // The first that matches counts.
     size_t route_count;
     void *context; // For the routes.
     pt_guard guard;

@@ -1,18 +1,19 @@
 #include "server/server.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/numbers.h"
 #include "server/completion.h"
-#include "server/http.h"
+#include "server/console/console.h"
 
 enum { MAX_REQUEST_BYTES = 4 << 20 };
 
 struct pt_server {
-    pt_access access;
+    pt_network *network;
+    pt_access access; // As it was at the start.
     pt_service service;
-    pt_http_server *http;
+    pt_console console;
+    pt_buffer routes; // Of pt_route.
 };
 
 static void answer_health(void *service, pt_exchange *exchange) {
@@ -57,10 +58,13 @@ static void load(void *context, pt_runner *runner) {
                pt_runner_expect(runner, task->model, NULL, task->error);
 }
 
-static bool start_service(pt_service *service, const pt_server_options *options,
+static bool start_service(pt_server *server, const pt_server_options *options,
                           const pt_progress *progress, pt_error *error) {
+    pt_service *service = &server->service;
+    pt_worker_options logged = options->worker;
+    logged.runner.notes = &server->console.log.notes;
     service->no_speculation = options->no_speculation;
-    service->worker = pt_worker_start(&options->worker, error);
+    service->worker = pt_worker_start(&logged, error);
     if (!service->worker || !options->model)
         return service->worker;
     loading task = {service->chosen.source.text, progress, .error = error};
@@ -72,21 +76,32 @@ static bool start_service(pt_service *service, const pt_server_options *options,
     return task.ok;
 }
 
+static bool serve(pt_server *server, const pt_server_options *options, pt_error *error) {
+    pt_console *console = &server->console;
+    console->network = server->network;
+    console->tasks.worker = server->service.worker;
+    console->overrides = options->worker.runner.overrides;
+    console->no_speculation = options->no_speculation;
+    pt_buffer *all = &server->routes;
+    pt_buffer_add(all, (pt_span){(const char *)routes, sizeof routes});
+    pt_console_add_routes(console, all);
+    pt_site site = {(const void *)all->data, all->size / sizeof *routes, &server->service,
+                    (pt_guard){server->access.key.text, options->hosts, options->origins}};
+    return pt_buffer_check(all, error) &&
+           pt_network_serve(server->network, &site, &console->log.notes, error);
+}
+
 pt_server *pt_server_start(const pt_server_options *options, const pt_progress *progress,
                            pt_error *error) {
     pt_server *server = pt_allocate(1, sizeof *server, error);
     if (!server)
         return NULL;
+    pt_console_init(&server->console, options->worker.runner.notes);
     // The port comes first, so that one that is taken fails before the model loads.
-    int socket = pt_access_open(&server->access, &options->access, error);
-    pt_site site = {routes, PT_COUNT(routes), &server->service,
-                    (pt_guard){server->access.key.text, options->hosts, options->origins}};
-    if (socket >= 0 && start_service(&server->service, options, progress, error))
-        server->http = pt_http_server_start(socket, &site, error);
-    if (server->http)
+    server->network = pt_network_open(&options->access, &server->access, error);
+    if (server->network && start_service(server, options, progress, error) &&
+        serve(server, options, error))
         return server;
-    if (socket >= 0)
-        close(socket);
     pt_server_stop(server);
     return NULL;
 }
@@ -96,8 +111,11 @@ const pt_access *pt_server_access(const pt_server *server) {
 }
 
 void pt_server_stop(pt_server *server) {
-    pt_http_server_stop(server->http);
+    pt_network_close(server->network);
+    pt_tasks_end(&server->console.tasks);
     if (server->service.worker)
         pt_worker_stop(server->service.worker);
+    pt_console_free(&server->console);
+    pt_buffer_free(&server->routes);
     free(server);
 }

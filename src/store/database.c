@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "store/folders.h"
+
 // Step N takes the schema from version N to N + 1. A released step never changes.
 static const char *const schema_steps[PT_SCHEMA_VERSION] = {
     "CREATE TABLE results ("
@@ -74,8 +76,9 @@ bool pt_database_exists(const char *folder) {
 }
 
 bool pt_database_fail(const pt_database *database, pt_error *error) {
-    return PT_FAIL(error, "cannot use %s: %s", database->path.text,
-                   sqlite3_errmsg(database->handle));
+    bool is_full = sqlite3_errcode(database->handle) == SQLITE_FULL;
+    return PT_REFUSE(error, is_full ? PT_CAUSE_DISK_FULL : PT_CAUSE_SYSTEM, "cannot use %s: %s",
+                     database->path.text, sqlite3_errmsg(database->handle));
 }
 
 sqlite3_stmt *pt_database_prepare(const pt_database *database, const char *sql,
@@ -150,6 +153,11 @@ bool pt_database_open(pt_database *database, const char *folder, pt_error *error
         return true;
     pt_database_close(database);
     return false;
+}
+
+bool pt_database_open_usual(pt_database *database, pt_error *error) {
+    pt_folders folders;
+    return pt_folders_find(&folders, error) && pt_database_open(database, folders.data.text, error);
 }
 
 void pt_database_close(pt_database *database) {

@@ -20,6 +20,7 @@ bool pt_database_make_private(const char *folder, pt_error *error);
 
 // Creates the database or brings it up to date. One from a newer palmtune is refused, untouched.
 bool pt_database_open(pt_database *database, const char *folder, pt_error *error);
+bool pt_database_open_usual(pt_database *database, pt_error *error); // In the data folder.
 void pt_database_close(pt_database *database);
 
 // Opening does this. It is for a handle that was opened otherwise.

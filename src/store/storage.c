@@ -46,10 +46,10 @@ bool pt_check_room(const char *path, uint64_t bytes, pt_error *error) {
     uint64_t room;
     if (bytes == 0 || !read_free_bytes(path, &room) || (room > bytes && room - bytes > SPARE_BYTES))
         return true;
-    return PT_FAIL(error,
-                   "not enough storage: it needs %.0f MB and %.0f MB to spare, but %.0f MB are "
-                   "free; 'palmtune models' shows what is in use",
-                   (double)bytes / 1e6, SPARE_BYTES / 1e6, (double)room / 1e6);
+    return PT_REFUSE(error, PT_CAUSE_DISK_FULL,
+                     "not enough storage: it needs %.0f MB and %.0f MB to spare, but %.0f MB are "
+                     "free; 'palmtune models' shows what is in use",
+                     (double)bytes / 1e6, SPARE_BYTES / 1e6, (double)room / 1e6);
 }
 
 json_t *pt_storage_report(pt_error *error) {

@@ -118,9 +118,8 @@ bool pt_applied_save(const pt_setup *setup, const pt_database *database, const c
 }
 
 static json_t *read_history(const pt_tuned_key *key, bool undo, pt_error *error) {
-    pt_folders folders;
     pt_database database;
-    if (!pt_folders_find(&folders, error) || !pt_database_open(&database, folders.data.text, error))
+    if (!pt_database_open_usual(&database, error))
         return NULL;
     json_t *rows = NULL;
     if (!undo || pt_tuned_undo(&database, key, error))

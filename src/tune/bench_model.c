@@ -129,9 +129,8 @@ json_t *pt_bench_model_close(pt_bench_model *model) {
 bool pt_bench_results_store(const json_t *results, pt_error *error) {
     if (!json_is_object(json_array_get(results, 0)))
         return true;
-    pt_folders folders;
     pt_database database;
-    if (!pt_folders_find(&folders, error) || !pt_database_open(&database, folders.data.text, error))
+    if (!pt_database_open_usual(&database, error))
         return false;
     bool stored = true;
     for (size_t i = 0; stored && json_is_object(json_array_get(results, i)); i++)

@@ -38,7 +38,7 @@ typedef struct pt_effect {
 } pt_effect;
 
 typedef struct pt_findings {
-    pt_outcome outcome;
+    pt_search_outcome outcome;
     size_t depth; // Of the last race, which the next three are from.
     const pt_arm *winner;
     pt_speeds speeds;

@@ -66,6 +66,7 @@ static bool refuse(const pt_engine *engine, const pt_config *least, pt_memory me
     describe_lack(&fit, memory, error);
     pt_error_prefix(error, "too big for memory, with %.0f MB of weights",
                     (double)fit.footprint.weights / 1e6);
+    error->cause = PT_CAUSE_TOO_BIG;
     return false;
 }
 

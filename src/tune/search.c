@@ -285,7 +285,7 @@ static bool run_stage(pt_search *search, pt_stage_id id, const pt_progress *prog
     return true;
 }
 
-static pt_outcome conclude(const pt_search *search) {
+static pt_search_outcome conclude(const pt_search *search) {
     const pt_race *race = &search->races[PT_STAGE_CONFIRMATION];
     if (race->arm_count == 1)
         return PT_OUTCOME_DEFAULT;

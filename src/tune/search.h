@@ -16,20 +16,20 @@ typedef enum pt_stage_id {
     PT_STAGE_COUNT,
 } pt_stage_id;
 
-typedef enum pt_outcome {
+typedef enum pt_search_outcome {
     PT_OUTCOME_UNFINISHED,
     PT_OUTCOME_DEFAULT,          // Nothing beat the default, and it stays.
     PT_OUTCOME_TIE,              // The pick is as good as the default, and cheaper.
     PT_OUTCOME_BETTER,           // The pick beat the default again.
     PT_OUTCOME_DEFAULT_REJECTED, // The pick stands, since the default failed.
-} pt_outcome;
+} pt_search_outcome;
 
 typedef struct pt_search {
     pt_plan plan;
     pt_effort effort;
     pt_rig rig;
     pt_race races[PT_STAGE_COUNT];
-    pt_outcome outcome;
+    pt_search_outcome outcome;
     pt_config winner;
     pt_gain gain; // Of the pick over the default, in the confirmation.
     double doubt; // The largest error between the pick's rivals and the leader.

@@ -32,7 +32,7 @@ class Program:
     @property
     def command(self) -> list[str]:
         if self.core is None:
-            return [str(built_program("release"))]
+            return [str(built_program(os.environ.get("PALMTUNE_PRESET", "release")))]
         emulator = ["qemu-aarch64", "-L", str(unpacked_by("arm64-sysroot")), "-cpu", self.core]
         return [*emulator, str(built_program("aarch64"))]
 

@@ -56,7 +56,7 @@ static simulation phone_on_battery(const factors *by) {
     return phone;
 }
 
-static pt_config winner(simulation phone, pt_goal goal, pt_outcome outcome) {
+static pt_config winner(simulation phone, pt_goal goal, pt_search_outcome outcome) {
     pt_search search = search_for(&phone, PT_EFFORT_NORMAL, goal);
     pt_search_free(&search);
     assert_int_equal(search.outcome, outcome);

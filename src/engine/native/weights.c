@@ -191,10 +191,10 @@ size_t pt_weights_bytes(pt_model *model) {
 // The system cannot evict these pages, as it can a file's.
 static bool load_in_memory(const loader *job, bool allowed) {
     if (!allowed)
-        return PT_FAIL(job->error,
-                       "the disk cannot take %.0f MB of packed weights, and too little memory is "
-                       "free to keep them there: free some storage, or use a shorter context",
-                       (double)job->size / 1e6);
+        return PT_REFUSE(job->error, PT_CAUSE_DISK_FULL,
+                         "the disk cannot take %.0f MB of packed weights, and too little memory is "
+                         "free to keep them there: free some storage, or use a shorter context",
+                         (double)job->size / 1e6);
     pt_pages *pages = &job->weights->in_memory;
     if (pt_pages_allocate(pages, job->size, "the weights", job->error) &&
         pack_into(job, pages->data) && find_checksum(job, pages->data, &job->weights->checksum))
