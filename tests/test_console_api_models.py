@@ -13,7 +13,7 @@ import pytest
 
 from support.chatting import troupe
 from support.console import Console, console_of, events_of, written
-from support.hub import Hub, cut_at
+from support.hub import Answer, Hub, cut_at
 from support.library import contents, drop, model_bytes
 from support.program import Program
 
@@ -80,7 +80,8 @@ def test_a_download_pauses_and_resumes(
 
 def test_a_full_disk_says_what_to_do(console: Console, hub: Hub) -> None:
     hub.repositories["a/b"] = {"m.gguf": b"GGUF"}
-    hub.listed_as["m.gguf"] = {"size": 2**50, "lfs": {"oid": "0" * 64, "size": 2**50}}
+    hub.listed_as["m.gguf"] = {"size": 10**15}
+    hub.script = [lambda content, _: Answer(200, content, {"Content-Length": str(10**15)})]
     failure = console.run("/api/downloads", {"source": "a/b"}, "failed")["error"]
     assert failure["code"] == "disk_full"
     assert "storage" in failure["remedy"]
