@@ -118,9 +118,7 @@ def test_a_broken_upload_leaves_nothing(palmtune: Program, actor: bytes) -> None
     assert contents(palmtune) == {}
 
 
-def test_a_model_that_cannot_run(
-    console: Console, palmtune: Program, tmp_path: Path
-) -> None:
+def test_a_model_that_cannot_run(console: Console, palmtune: Program, tmp_path: Path) -> None:
     drop(palmtune, "strange.gguf", model_bytes(tmp_path, 1, "strange"))
     assert "llama.cpp" in console("GET /api/models/strange")["problem"]
 

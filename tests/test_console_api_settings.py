@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import re
 import socket
 import sqlite3
 import statistics
@@ -14,7 +15,7 @@ import pytest
 
 from support.chatting import troupe
 from support.console import Console, console_of
-from support.program import Program
+from support.program import Program, assert_fails
 from support.server import PATIENCE_SECONDS
 
 OTHER_ADDRESS = "127.0.0.2"  # Also this machine's, but only a server on every address has it.
@@ -103,6 +104,40 @@ def test_published_figures_are_their_sources(console: Console, corpus: Path) -> 
             assert rung["mean"] == pytest.approx(statistics.mean(rung["samples"]))
 
 
+def test_the_page_needs_no_key(console: Console) -> None:
+    server = console.server
+    link = server.process.stdout.readline().split()[-1]
+    assert link == f"http://127.0.0.1:{server.port}/#key={server.key}"
+    page = server.ask("/", Authorization=None)
+    assert page.headers["Content-Type"].startswith("text/html")
+    assert "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
+    assert page.headers["Referrer-Policy"] == "no-referrer"
+    for name in re.findall(r'(?:src|href)="([^"]+)"', page.body.decode()):
+        tag = server.ask(f"/{name}", Authorization=None).headers["ETag"]
+        assert server.ask(f"/{name}", If_None_Match=tag).status == 304
+        assert server.ask(f"/{name}", If_None_Match=page.headers["ETag"]).status == 200
+    assert server.ask("/", Host="elsewhere.example").status == 403
+
+
+def test_an_export_is_the_same_view(console: Console, palmtune: Program, tmp_path: Path) -> None:
+    console("POST /api/results", RESULT)
+    site = tmp_path / "site"
+    for _ in range(2):
+        palmtune("lab", "export", site, check=True)
+    assert (site / "index.html").read_bytes() == console.server.ask("/").body
+    script = (site / "lab-data.js").read_text("ascii")
+    assert "</" not in script
+    lab = json.loads(script.removeprefix("window.palmtuneLab = ").removesuffix(";\n"))
+    assert json.loads((site / lab["results"][0].pop("file")).read_text()) == RESULT
+    served = console("GET /api/lab")
+    assert [len(lab[part]) for part in served] == [1, 8]
+    assert lab["results"][0]["device"] == served["results"][0]["device"]
+
+    (tmp_path / "index.html").write_text("mine")
+    assert_fails(palmtune("lab", "export", tmp_path), "index.html")
+    assert (tmp_path / "index.html").read_text() == "mine"
+
+
 def changed(backup: bytes, sql: str) -> bytes:
     with contextlib.closing(sqlite3.connect(":memory:")) as database:
         database.deserialize(backup)
@@ -187,7 +222,6 @@ def switch(console: Console, *, on: bool) -> None:
         with contextlib.suppress(ConnectionError, json.JSONDecodeError, http.client.HTTPException):
             console.reload()
             console.run("/api/loads", {"draft": {}})
-            console.run("/api/loads", {"draft": {}})
             return
         time.sleep(0.02)
     pytest.fail("the server did not come back")
@@ -211,4 +245,6 @@ def test_the_switch_for_the_local_network(palmtune: Program) -> None:
         assert not console("GET /api/settings")["local_network"]
         assert any("cannot listen" in line for line in console.events.log)
     with console_of(palmtune, "--host", "127.0.0.1") as console:
-        assert "--host" in console.refusal("PATCH /api/settings", {"local_network": True})["message"]
+        assert (
+            "--host" in console.refusal("PATCH /api/settings", {"local_network": True})["message"]
+        )

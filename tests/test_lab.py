@@ -85,7 +85,7 @@ def test_an_export_imports_as_the_same_results(palmtune, add, lab, tmp_path):
     add(pockettune())
     folder = tmp_path / "new folder/site"
     palmtune("lab", "export", folder, check=True)
-    files = sorted(folder.iterdir(), key=lambda path: path.stem[-1])
+    files = sorted(folder.glob("*.json"), key=lambda path: path.stem[-1])
     assert [path.name for path in files] == [
         "My-Phone-20260712T115543Z-1.json",
         "My-Phone-20260712T115543Z-2.json",

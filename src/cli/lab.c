@@ -9,7 +9,7 @@
 #include "cli/lab_output.h"
 #include "lab/compare.h"
 #include "lab/result_files.h"
-#include "store/folders.h"
+#include "server/console/page.h"
 
 enum { MAX_OPERANDS = 4096 };
 
@@ -100,7 +100,8 @@ static bool import(const request *asked, pt_error *error) {
 
 static bool export(const request *asked, pt_error *error) {
     size_t count;
-    if (!pt_results_export(&asked->database, asked->operands[0], &count, error))
+    if (!pt_results_export(&asked->database, asked->operands[0], &count, error) ||
+        !pt_page_export(&asked->database, asked->operands[0], error))
         return false;
     cli_line("wrote %zu result%s to %s", count, count == 1 ? "" : "s", asked->operands[0]);
     return true;

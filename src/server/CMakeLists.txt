@@ -10,6 +10,7 @@ target_sources(palmtune_library PRIVATE
   console/log.c
   console/measuring.c
   console/models.c
+  console/page.c
   console/replies.c
   console/settings.c
   console/tasks.c

@@ -15,8 +15,12 @@ class Events:
     """A stream of updates, and the state that they add up to."""
 
     def __init__(self, server: Server) -> None:
-        self.connection = server.send("/api/events")
-        self.response = self.connection.getresponse()
+        connection = server.send("/api/events", Connection="close")
+        with contextlib.ExitStack() as failure:
+            failure.callback(connection.close)
+            self.response = connection.getresponse()
+            failure.pop_all()
+        self.connection = connection
         assert self.response.status == 200
         self.tasks: dict[int, Task] = {}
         self.log: list[str] = []
@@ -73,7 +77,9 @@ class Console:
         return task
 
     def say(self, text: str, chat: int | None = None, **draft: object) -> Task:
-        return self.run("/api/replies", {"text": text} | ({"chat": chat} if chat else {"draft": draft}))
+        return self.run(
+            "/api/replies", {"text": text} | ({"chat": chat} if chat else {"draft": draft})
+        )
 
     def cancel(self, task: Task) -> Task:
         self(f"POST /api/tasks/{task['id']}/cancel")

@@ -86,9 +86,21 @@ static void plugging_in_for_a_while_spoils_the_phase(void **state) {
     assert_unavailable(pt_power_meter_stop(meter), "plugged in");
 }
 
+static void the_lowest_clock_limit_counts(void **state) {
+    pt_cpu_set cpus;
+    assert_true(pt_cpu_set_parse("0-2", &cpus, &(pt_error){0}));
+    assert_true(isnan(pt_clock_limit_read(*state, &cpus)));
+    put_scratch_file(state, "sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq", "2000000\n");
+    put_scratch_file(state, "sys/devices/system/cpu/cpu0/cpufreq/scaling_max_freq", "1000000\n");
+    put_scratch_file(state, "sys/devices/system/cpu/cpu1/cpufreq/cpuinfo_max_freq", "2800000\n");
+    put_scratch_file(state, "sys/devices/system/cpu/cpu1/cpufreq/scaling_max_freq", "2800000\n");
+    assert_true(pt_clock_limit_read(*state, &cpus) == 0.5);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(every_vendors_units_give_the_same_watts),
+        SCRATCH_TEST(the_lowest_clock_limit_counts),
         SCRATCH_TEST(what_is_no_reading_is_unavailable),
         SCRATCH_TEST(the_meter_leaves_out_the_reading_from_before),
         SCRATCH_TEST(a_gauge_that_stands_still_gives_nothing),

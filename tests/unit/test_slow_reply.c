@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "chat/slow_reply.h"
-#include "support/unit.h"
+#include "support/check.h"
 
 static pt_speed_readings calm(void) {
     return (pt_speed_readings){.rate = 5,

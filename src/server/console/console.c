@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "chat/conversation.h"
 #include "server/console/call.h"
+#include "server/console/page.h"
 
 // JSON may take six bytes to spell one.
 enum { MAX_JSON_BYTES = 6 * PT_MAX_MESSAGE_BYTES };
@@ -46,4 +47,5 @@ void pt_console_add_routes(pt_console *console, pt_buffer *routes) {
                           .context = bound, .expect = ours->expect};
         pt_buffer_add(routes, (pt_span){(const char *)&route, sizeof route});
     }
+    pt_page_add_routes(routes);
 }
