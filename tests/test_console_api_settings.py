@@ -22,7 +22,7 @@ OTHER_ADDRESS = "127.0.0.2"  # Also this machine's, but only a server on every a
 
 
 def arm(name: str, threads: int, *samples: float, **more: object) -> dict:
-    tests = [{"name": "tg8", "unit": "tokens/s", "samples": samples}]
+    tests = [{"name": "tg8", "unit": "tokens/s", "samples": list(samples)}]
     settings = {"prefill_threads": 8, "decode_threads": threads}
     return {"name": name, "engine": "native", "settings": settings, "tests": tests} | more
 

@@ -62,8 +62,9 @@ static json_t *change(pt_call *call) {
 static json_t *delete_chat(pt_call *call) {
     pt_tasks *tasks = &call->console->tasks;
     pt_tasks_end_chat(tasks, call->id);
+    bool deleted = pt_conversation_delete(&call->database, call->id, NULL, call->error);
     pt_worker_unload_soon(tasks->worker);
-    return pt_call_done(pt_conversation_delete(&call->database, call->id, NULL, call->error));
+    return pt_call_done(deleted);
 }
 
 static json_t *show_markdown(pt_call *call) {
