@@ -143,8 +143,10 @@ def test_the_catalog(palmtune):
         native = model["architecture"] in {"llama", "qwen2", "qwen3"}
         assert model["needs_llama_cpp"] != native
         assert model["licence"]
+        offered = [variant["quantization"] for variant in model["variants"]]
+        assert "Q4_K_M" not in offered[1:]
         for variant in model["variants"]:
-            assert (variant["predicted_tokens_per_second"] is not None) == native
+            assert variant["predicted_tokens_per_second"] > 0
             assert variant["fit"]["total_bytes"] > 0.8 * variant["size"] > 0
     assert state["predicted_from"] == "bandwidth"
     speeds = {name: v["predicted_tokens_per_second"] for name, v in variants(state).items()}

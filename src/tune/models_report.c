@@ -49,7 +49,8 @@ static bool make_estimate(const here *on, const pt_catalog_model *model, const p
     if (!shape) {
         pt_footprint weights = {.weights = variant->size};
         pt_fit fit = {.footprint = weights, .verdict = pt_fit_judge(weights, on->device.memory)};
-        *found = (estimate){variant->size, variant->size, fit, NAN};
+        *found = (estimate){variant->size, variant->size, fit,
+                            pt_forecast_rate(&on->forecast, variant->size)};
         return true;
     }
     const pt_type_mix *published = pt_type_mix_find(pt_span_of("BF16"), error);
