@@ -220,6 +220,30 @@ def test_a_call_that_is_cut_short_is_no_error(choice, tokens):
     assert choice(model="caller", tools=TOOLS, max_tokens=tokens).finish_reason == "length"
 
 
+def test_a_call_that_was_cut_short_can_be_sent_back(chat):
+    cut = chat(model="caller", tools=TOOLS, max_tokens=1).choices[0].message
+    [call] = cut.tool_calls
+    assert call.function.arguments == '{"city": "Oslo",'
+    result = {"role": "tool", "tool_call_id": call.id, "content": "error: that is not JSON"}
+    again = chat(model="caller", messages=[*user("Hello"), cut, result], tools=TOOLS)
+    assert again.choices[0].finish_reason == "tool_calls"
+
+
+def test_ignore_eos_goes_on_to_the_limit(chat):
+    assert chat(model="fox").usage.completion_tokens == len(FOX)
+    reply = chat(model="fox", extra_body={"ignore_eos": True})
+    assert (reply.usage.completion_tokens, reply.choices[0].finish_reason) == (16, "length")
+    assert reply.choices[0].message.content.startswith("".join(FOX))
+
+
+def test_fields_of_other_servers_pass_when_they_ask_for_nothing(server):
+    samplers_off = {"typ_p": 1.0, "xtc_probability": 0, "xtc_threshold": 0.1, "dry_multiplier": 0}
+    defaults = {"reasoning_format": "auto", "min_tokens": 0, "usage": {"include": True}}
+    body = {"model": "fox", "messages": user("Hi"), "n_predict": 2, "stop": [*"0123456789"] * 3}
+    answer = server.ask("/v1/chat/completions", body | samplers_off | defaults)
+    assert answer.json["choices"][0]["message"]["content"] == "The quick"
+
+
 def test_a_tool_round_trip(chat):
     messages = user("What is the weather in Oslo?")
     named = {"type": "function", "function": {"name": "weather"}}

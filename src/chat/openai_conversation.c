@@ -56,12 +56,17 @@ static bool read_function(const pt_field *holder, pt_field *function, const char
            pt_field_expect(function, JSON_OBJECT) && pt_field_name(&named, name);
 }
 
-// Clients send back an empty text for a call that had none.
+// Clients send back a call as they got it, empty or cut short too. Templates need an object, so
+// such a call has no arguments.
 static json_t *parse_arguments(json_t *arguments) {
     if (arguments && !json_is_string(arguments))
         return json_incref(arguments);
     pt_span text = pt_json_span(arguments);
-    return text.size ? json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL) : json_object();
+    json_t *parsed = json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
+    if (json_is_object(parsed))
+        return parsed;
+    json_decref(parsed);
+    return json_object();
 }
 
 static bool read_call(const pt_field *call, json_t *calls, json_t *names_by_id) {
@@ -98,10 +103,13 @@ static bool read_calls(const pt_field *message, json_t *copy, json_t *names_by_i
 static bool read_assistant(const pt_field *message, json_t *copy, json_t *names_by_id) {
     pt_field legacy = pt_field_member(message, "function_call");
     pt_field audio = pt_field_member(message, "audio");
+    pt_field prefix = pt_field_member(message, "prefix");
     if (legacy.value)
         return pt_field_refuse(&legacy, "is not supported; use 'tool_calls'");
     if (audio.value)
         return pt_field_refuse(&audio, "is not supported");
+    if (json_is_true(prefix.value))
+        return pt_field_refuse(&prefix, "is not supported: a reply always starts a new turn");
     return (pt_json_member(message->value, "content")
                 ? read_content(message, copy)
                 : put(message, copy, "content", json_string("")) &&

@@ -197,6 +197,14 @@ static bool read_speculation(const pt_field *field) {
     return ok;
 }
 
+static bool read_ignore_eos(const pt_field *field) {
+    const pt_chat *chat = chat_of(field);
+    bool *never_ends = &decoding_of(field)->never_ends;
+    return pt_field_flag(field, never_ends) &&
+           (!*never_ends || (!chat->schema && chat->tool_choice != PT_TOOLS_REQUIRED) ||
+            pt_field_refuse(field, "cannot go with a schema or a required call, which must end"));
+}
+
 static bool read_stream(const pt_field *field) {
     return pt_field_flag(field, &field->asked->stream);
 }
@@ -233,6 +241,8 @@ static const rule rules[] = {
     {"response_format", PT_OPENAI_CHAT, .read = read_response_format},
     {"reasoning_effort", PT_OPENAI_CHAT, .read = read_reasoning_effort},
     {"chat_template_kwargs", PT_OPENAI_CHAT, .read = read_template_variables},
+    {"ignore_eos", .read = read_ignore_eos},
+    {"n_predict", .read = read_max_tokens},
     {"max_tokens", .read = read_max_tokens},
     {"max_completion_tokens", .read = read_max_tokens},
     {"stop", .read = read_stops},
@@ -262,10 +272,35 @@ static const rule rules[] = {
     {"verbosity", .neutral = "\"medium\""},
     {"functions", .neutral = "[]"},
     {"function_call", .neutral = "\"none\""},
-    {"typical_p", .neutral = "1"},
-    {"mirostat", .neutral = "0"},
-    {"ignore_eos", .neutral = "false"},
+    // Clients that know llama.cpp or vLLM send these at their defaults.
     {"grammar", .neutral = "\"\""},
+    {"typical_p", .neutral = "1"},
+    {"typ_p", .neutral = "1"},
+    {"tfs_z", .neutral = "1"},
+    {"top_a", .neutral = "0"},
+    {"top_n_sigma", .neutral = "-1"},
+    {"mirostat", .neutral = "0"},
+    {"dynatemp_range", .neutral = "0"},
+    {"xtc_probability", .neutral = "0"},
+    {"dry_multiplier", .neutral = "0"},
+    {"n_probs", .neutral = "0"},
+    {"min_tokens", .neutral = "0"},
+    {"stop_token_ids", .neutral = "[]"},
+    {"skip_special_tokens", .neutral = "true"},
+    {"add_generation_prompt", .neutral = "true"},
+    {"continue_final_message", .neutral = "false"},
+    {"include_reasoning", .neutral = "true"},
+    {"reasoning_format", .neutral = "\"auto\""},
+
+    // These only adjust a sampler that is held off above.
+    {.name = "mirostat_tau"},
+    {.name = "mirostat_eta"},
+    {.name = "dynatemp_exponent"},
+    {.name = "xtc_threshold"},
+    {.name = "dry_base"},
+    {.name = "dry_allowed_length"},
+    {.name = "dry_penalty_last_n"},
+    {.name = "dry_sequence_breakers"},
 
     {.name = "user"},
     {.name = "safety_identifier"},
@@ -281,6 +316,10 @@ static const rule rules[] = {
     {.name = "timings_per_token"},
     {.name = "return_progress"},
     {.name = "keep_alive"},
+    {.name = "usage"},
+    {.name = "request_id"},
+    {.name = "session_id"},
+    {.name = "chat_id"},
 };
 
 static bool is_neutral(const pt_field *field, const char *text) {

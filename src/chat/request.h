@@ -22,7 +22,7 @@ typedef struct pt_chat {
     json_t *variables; // NULL, or more for the template.
 } pt_chat;
 
-enum { PT_MAX_STOPS = 16, PT_MAX_STOP_BYTES = 256 };
+enum { PT_MAX_STOPS = 64, PT_MAX_STOP_BYTES = 256 };
 
 typedef struct pt_stops {
     pt_span items[PT_MAX_STOPS]; // None is empty.

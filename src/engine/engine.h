@@ -87,6 +87,7 @@ typedef struct pt_decoding {
     size_t max_tokens; // With 0, the prompt is only read.
     pt_sampling sampling;
     bool no_speculation; // Speculation changes the time that a reply takes, and nothing else.
+    bool never_ends;     // No token that ends the text is chosen. Not with a grammar.
     bool logprobs;       // Without it they are 0.
     size_t alternatives; // Up to PT_MAX_ALTERNATIVES, with logprobs.
 } pt_decoding;

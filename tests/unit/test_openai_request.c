@@ -151,7 +151,11 @@ static void a_refusal_names_its_field(void **state) {
         {"messages[0].function_call", "{'messages': [{'role': 'assistant', 'function_call': {}}]}"},
         {"messages[0].tool_calls[0].function.arguments",
          "{'messages': [{'role': 'assistant', 'tool_calls':"
-         " [{'id': '1', 'function': {'name': 'f', 'arguments': '{'}}]}]}"},
+         " [{'id': '1', 'function': {'name': 'f', 'arguments': 7}}]}]}"},
+        {"messages[0].prefix", "{'messages': [{'role': 'assistant', 'prefix': true}]}"},
+        {"ignore_eos",
+         "{" HELLO ", 'ignore_eos': true, 'response_format': {'type': 'json_object'}}"},
+        {"dry_multiplier", "{" HELLO ", 'dry_multiplier': 0.8, 'dry_base': 1.75}"},
         {"messages[0].tool_call_id",
          "{'messages': [{'role': 'tool', 'tool_call_id': '1', 'content': ''}]}"},
         {"tools[0].type", "{" HELLO ", 'tools': [{'type': 'custom'}]}"},

@@ -229,7 +229,7 @@ static bool stream(reply *self, pt_error *error) {
     completion.sampling.biases = biases;
     // Only a probability brings a token's exact bytes. One from after sampling costs nothing.
     completion.options =
-        json_pack("{sI sb ss*}", "n_probs",
+        json_pack("{sb sI sb ss*}", "ignore_eos", decoding->never_ends, "n_probs",
                   (json_int_t)pt_max(decoding->logprobs ? decoding->alternatives : 0, 1),
                   "post_sampling_probs", !decoding->logprobs, "grammar", generation->grammar);
     bool done =

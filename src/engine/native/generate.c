@@ -3,6 +3,7 @@
 // a short batch has the bits of single tokens, the reply is the same with any draft or none.
 #include "engine/native/generate.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -17,6 +18,7 @@ typedef struct writer {
     pt_sampler *sampler;
     pt_constraint *constraint; // NULL without a grammar.
     float *raw_logits;         // NULL without logprobs.
+    pt_tokens banned;
     pt_drafter drafter;
     pt_token batch[PT_SHORT_BATCH]; // The last pass's.
     size_t batch_count;
@@ -50,6 +52,8 @@ static bool choose(writer *job, pt_token *token, pt_error *error) {
         memcpy(job->raw_logits, logits, pt_tokenizer_size(job->tokenizer) * sizeof *logits);
     if (job->constraint && !pt_constraint_mask(job->constraint, logits, error))
         return false;
+    for (size_t i = 0; i < job->banned.count; i++)
+        logits[job->banned.items[i]] = -INFINITY;
     pt_tokens text = job->session->text;
     *token = pt_sampler_choose(job->sampler, logits, text.items, text.count);
     return !job->constraint || pt_tokenizer_is_end(job->tokenizer, *token) ||
@@ -136,6 +140,14 @@ static bool write_reply(writer *job, pt_error *error) {
     return false;
 }
 
+static bool ban_ends(writer *job, size_t vocabulary, pt_error *error) {
+    job->banned.items = pt_allocate(vocabulary, sizeof(pt_token), error);
+    for (pt_token token = 0; job->banned.items && (size_t)token < vocabulary; token++)
+        if (pt_tokenizer_is_end(job->tokenizer, token))
+            job->banned.items[job->banned.count++] = token;
+    return job->banned.items != NULL;
+}
+
 static bool equip(writer *job, const pt_token_tree *tree, pt_error *error) {
     const pt_generation *generation = job->generation;
     size_t vocabulary = pt_tokenizer_size(job->tokenizer);
@@ -149,6 +161,8 @@ static bool equip(writer *job, const pt_token_tree *tree, pt_error *error) {
         if (!job->raw_logits)
             return false;
     }
+    if (generation->decoding.never_ends && !ban_ends(job, vocabulary, error))
+        return false;
     job->sampler = pt_sampler_create(&generation->decoding.sampling, vocabulary, error);
     return job->sampler != NULL;
 }
@@ -167,5 +181,6 @@ bool pt_session_generate(pt_session *session, const pt_tokenizer *tokenizer,
     pt_sampler_free(job.sampler);
     pt_constraint_free(job.constraint);
     free(job.raw_logits);
+    free(job.banned.items);
     return ok;
 }
