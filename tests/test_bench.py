@@ -7,13 +7,12 @@ import shlex
 import signal
 import statistics
 import sys
-from pathlib import Path
 
 import pytest
 
 from support.places import CHECKOUT
 from support.program import assert_fails
-from support.waiting import wait_until
+from support.waiting import is_gone, wait_until
 
 
 @pytest.fixture
@@ -34,13 +33,6 @@ def fake_peer(tmp_path, monkeypatch):
 def bench(palmtune, model, flags, *more):
     result = palmtune("bench", "-m", model, "-o", "json", *flags.split(), *more, check=True)
     return json.loads(result.stdout)
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
 
 
 def test_rows_and_their_statistics(palmtune, model):
@@ -251,4 +243,4 @@ def test_ctrl_c_stops_the_peer_and_its_children(palmtune, model, fake_peer, tmp_
         process.send_signal(signal.SIGINT)
         assert process.communicate()[1].endswith("palmtune: stopped\n")
     assert process.returncode == 130
-    wait_until(lambda: not any(map(is_running, ids.read_text().split())))
+    wait_until(lambda: all(map(is_gone, ids.read_text().split())))

@@ -9,7 +9,7 @@ import pytest
 from support import fake_llama_server as fake
 from support.engines import Driver, EngineError, pieces
 from support.small_models import TINY
-from support.waiting import wait_until
+from support.waiting import is_gone, wait_until
 
 SETTINGS = {"LLAMA_ARG_PORT": "1", "LLAMA_API_KEY": "key", "GGML_VK_VISIBLE_DEVICES": "0"}
 
@@ -31,13 +31,6 @@ def start(driver, tmp_path):
         return server
 
     return prepare
-
-
-def is_gone(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
-    except (FileNotFoundError, ProcessLookupError):
-        return True
 
 
 def test_the_path_is_searched_but_not_its_relative_folders(tmp_path, monkeypatch):

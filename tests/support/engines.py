@@ -3,10 +3,10 @@
 import json
 import os
 import subprocess
-from pathlib import Path
 from typing import Any
 
 from support.places import built_program
+from support.waiting import children_of
 
 
 class EngineError(Exception):
@@ -34,8 +34,7 @@ class Driver:
         return call
 
     def children(self) -> list[int]:
-        threads = Path(f"/proc/{self.process.pid}/task").iterdir()
-        return [int(pid) for at in threads for pid in (at / "children").read_text().split()]
+        return children_of(self.process.pid)
 
     def close(self) -> None:
         self.process.communicate()

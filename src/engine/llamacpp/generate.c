@@ -220,9 +220,11 @@ static pt_token_bias *biases_for(const reply *self, size_t *count, pt_error *err
 static bool stream(reply *self, pt_error *error) {
     const pt_generation *generation = self->generation;
     const pt_decoding *decoding = &generation->decoding;
-    pt_completion completion = {generation->prompt, room_for(self->session, generation),
-                                decoding->sampling, NULL,
-                                on_event,           self};
+    pt_completion completion = {.prompt = generation->prompt,
+                                .count = room_for(self->session, generation),
+                                .sampling = decoding->sampling,
+                                .on_event = on_event,
+                                .context = self};
     pt_token_bias *biases = biases_for(self, &completion.sampling.bias_count, error);
     if (!biases)
         return false;
@@ -330,9 +332,12 @@ bool pt_llama_generate(pt_engine *engine, const pt_generation *generation,
                        const pt_progress *progress, pt_generation_report *report, pt_error *error) {
     pt_llama_session *session = pt_llama_session_of(engine);
     pt_tokens prompt = generation->prompt;
-    reply self = {session,          generation,
-                  progress,         {report_progress, &self},
-                  report,           .waiting = json_array(),
+    reply self = {.session = session,
+                  .generation = generation,
+                  .outer = progress,
+                  .progress = {report_progress, &self},
+                  .report = report,
+                  .waiting = json_array(),
                   .start = pt_now()};
     self.text.items =
         pt_allocate(prompt.count + room_for(session, generation), sizeof(pt_token), error);
