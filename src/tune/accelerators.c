@@ -13,8 +13,8 @@
 static pt_setting_text trial_setting(const pt_device *device, const pt_llamacpp_build *build,
                                      const char *accelerator) {
     pt_setting_text name;
-    snprintf(name.text, sizeof name.text, "trial of %s with %s %s on %s", accelerator, build->name,
-             build->version, pt_device_identify(device).text);
+    snprintf(name.text, sizeof name.text, "trial of %.64s with %.64s %.64s on %s", accelerator,
+             build->name, build->version, pt_device_identify(device).text);
     return name;
 }
 

@@ -101,9 +101,9 @@ static pt_race *open_race(const runner *run, const char *stage, bool deep) {
 
 // Unless the race has it already.
 static bool enter(const runner *run, pt_race *race, const pt_config *config) {
-    for (const pt_arm *arm = race->arms; arm < race->arms + race->arm_count; arm++)
-        if (pt_configs_agree_on(PT_PREFILL, &arm->config, config) &&
-            pt_configs_agree_on(PT_DECODE, &arm->config, config))
+    for (size_t i = 0; i < race->arm_count; i++)
+        if (pt_configs_agree_on(PT_PREFILL, &race->arms[i].config, config) &&
+            pt_configs_agree_on(PT_DECODE, &race->arms[i].config, config))
             return true;
     return pt_race_enter(race, config, run->trial, run->error);
 }
