@@ -33,7 +33,7 @@ def test_a_draft_becomes_a_chat(console: Console) -> None:
     asked, reply = events_of(task, "message")
     assert (asked["content"], reply["content"], written(task)) == ("Well?", *["Yes, é🙂"] * 2)
     assert reply["reply"]["tokens_per_second"] > 0
-    assert "text" not in task["request"]
+    assert task["text"] is None
     assert console(f"GET /api/chats/{task['chat']}")["messages"] == [asked, reply]
     assert console("GET /api/chats/new")["system"] == "Be brief."
     assert any("wrote 2" in line for line in console.events.log)
@@ -99,7 +99,7 @@ def test_what_fills_the_context(console: Console) -> None:
 def test_a_reply_outlives_its_page(console: Console) -> None:
     sweep = console("POST /api/sweeps", SWEEP)
     task = console("POST /api/replies", ENDLESS)
-    assert task["behind"] == "sweep"
+    assert (task["behind"], task["text"]) == ("sweep", "Sing!")
     console.events.close()
     console(f"POST /api/tasks/{sweep['id']}/cancel")
     console.reload()

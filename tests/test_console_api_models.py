@@ -217,6 +217,19 @@ def test_sweep_apply_and_undo(console: Console, palmtune: Program, actor: bytes)
     console.refusal(f"POST /api/tasks/{task['id'] + 1}/apply", status=404)
 
 
+@pytest.mark.full
+def test_backends_are_compared(
+    console: Console, palmtune: Program, actor: bytes, llama_server: Path
+) -> None:
+    drop(palmtune, "m.gguf", actor)
+    palmtune("backend", "add", "peer", llama_server, check=True)
+    task = console.run("/api/sweeps", {"model": "m"})
+    assert "peer on CPU" in {arm["name"] for arm in events_of(task, "arm")}
+    assert task["result"]["verdict"]["comparison"]["decode"]["ts"] > 0
+    alone = console.run("/api/sweeps", {"model": "m", "backends": False})
+    assert alone["result"]["verdict"]["comparison"] is None
+
+
 def test_a_trained_model_is_stopped_in_its_reply(
     console: Console, palmtune: Program, real_gguf: Callable[[str, str], Path]
 ) -> None:

@@ -67,6 +67,7 @@ static void emit_message(void *context, const json_t *message) {
     const chatting *work = context;
     pt_task_show(work->task, "chat", json_integer(pt_id_of(work->chat)));
     pt_task_emit(work->task, json_pack("{sO}", "message", message));
+    pt_task_show(work->task, "text", json_null());
     const json_t *reply = json_object_get(message, "reply");
     if (reply)
         pt_log_add(&work->console->log,
@@ -130,7 +131,8 @@ static json_t *start(const pt_call *call, const pt_task_kind *kind, chatting wan
     json_t *request = json_deep_copy(call->body.value);
     json_object_del(request, "text");
     int64_t id = pt_id_of(work->chat);
-    json_t *shown = json_pack("{so so*}", "request", request, "chat", id ? json_integer(id) : NULL);
+    json_t *shown = json_pack("{so so* so*}", "request", request, "text",
+                              json_deep_copy(work->text), "chat", id ? json_integer(id) : NULL);
     return pt_tasks_start(&call->console->tasks, kind, shown, work, call->error);
 }
 
