@@ -67,17 +67,22 @@ def chat(server):
 
 
 @pytest.fixture(params=["whole", "streamed"])
-def choice(request, chat):
-    """The same question's one choice, sent whole or put together by the client's stream helper."""
+def choices(request, chat):
+    """The same question's choices, sent whole or put together by the client's stream helper."""
 
     def ask(*args, **fields):
         if request.param == "whole":
-            return chat(*args, **fields).choices[0]
+            return chat(*args, **fields).choices
         with chat(*args, method="stream", **fields) as stream:
             stream.until_done()
-            return stream.current_completion_snapshot.choices[0]
+            return stream.current_completion_snapshot.choices
 
     return ask
+
+
+@pytest.fixture
+def choice(choices):
+    return lambda *args, **fields: choices(*args, **fields)[0]
 
 
 def test_a_plain_reply_has_its_text_usage_and_timings(chat):
@@ -133,6 +138,34 @@ def test_a_seed_repeats_a_reply_and_no_seed_does_not(chat):
     story(seed=7)  # From here on the prompt's state is reused in the same way.
     assert story(seed=7) == story(seed=7) != story(seed=8)
     assert len({story() for _ in range(3)}) > 1
+
+
+def test_each_of_n_choices_is_the_reply_of_its_own_seed(chat, choices):
+    story = {"text": "Tell a story.", "temperature": 1.5, "max_tokens": 8}
+    alone = [chat(**story, seed=seed) for seed in (5, 6, 7)]
+    assert [(c.index, c.message.content) for c in choices(**story, seed=5, n=3)] == [
+        (index, reply.choices[0].message.content) for index, reply in enumerate(alone)
+    ]
+    usage = chat(**story, seed=5, n=3).usage
+    assert usage.prompt_tokens == alone[0].usage.prompt_tokens
+    assert usage.completion_tokens == sum(reply.usage.completion_tokens for reply in alone)
+    for caller in choices(model="caller", tools=TOOLS, n=2):
+        assert [call.function.name for call in caller.message.tool_calls] == ["weather", "clock"]
+
+
+def test_a_list_of_prompts_gets_their_choices_in_order(server):
+    def ask(prompt, **fields):
+        settings = {"model": "", "temperature": 0, "max_tokens": 3, "logprobs": 0}
+        return server.client.completions.create(prompt=prompt, **settings | fields)
+
+    prompts = ["One, two,", "The capital of France is"]
+    alone = [ask(prompt) for prompt in prompts]
+    together = ask(prompts, n=2)
+    assert [(c.index, c.text, c.logprobs.text_offset) for c in together.choices] == [
+        (index, only.text, only.logprobs.text_offset)
+        for index, only in enumerate(reply.choices[0] for reply in alone for _ in range(2))
+    ]
+    assert together.usage.prompt_tokens == sum(reply.usage.prompt_tokens for reply in alone)
 
 
 def test_logprobs_spell_the_reply_and_rank_the_alternatives(choice):
@@ -301,7 +334,8 @@ def test_a_prompt_past_the_context_gets_both_counts(chat, stream):
 @pytest.mark.parametrize(
     ("fields", "param", "words"),
     [
-        ({"n": 2}, "n", "except as 1"),
+        ({"n": 33}, "n", "1 to 32"),
+        ({"verbosity": "low"}, "verbosity", 'except as "medium"'),
         ({"web_search_options": {}}, "web_search_options", "not supported"),
         ({"messages": user([{"type": "image_url"}])}, "messages[0].content[0].type", "image_url"),
         ({"logit_bias": {10**8: 1}}, None, "100000000"),

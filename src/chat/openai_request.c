@@ -22,8 +22,7 @@ static bool read_model(const pt_field *model) {
     return pt_field_name(model, &model->asked->request.model);
 }
 
-static bool read_prompt_tokens(const pt_field *list) {
-    pt_tokens *tokens = &list->asked->request.tokens;
+static bool read_prompt_tokens(const pt_field *list, pt_tokens *tokens) {
     size_t count = json_array_size(list->value);
     if (count == 0)
         return pt_field_refuse(list, "must be a string or a list of tokens");
@@ -38,16 +37,32 @@ static bool read_prompt_tokens(const pt_field *list) {
     return tokens->items;
 }
 
-static bool read_prompt(const pt_field *field) {
-    pt_field prompt = pt_field_item(field, 0);
-    if (!json_is_string(prompt.value) && !json_is_array(prompt.value))
-        prompt = *field;
-    else if (json_array_size(field->value) > 1)
-        return pt_field_refuse(field, "holds several prompts; send one a request");
-    if (!json_is_string(prompt.value))
-        return read_prompt_tokens(&prompt);
-    field->asked->request.text = pt_json_span(prompt.value);
-    return true;
+static bool read_prompt(const pt_field *field, pt_openai_prompt *prompt) {
+    prompt->text = pt_json_span(field->value);
+    return json_is_string(field->value) || read_prompt_tokens(field, &prompt->tokens);
+}
+
+static bool read_prompts(const pt_field *field) {
+    pt_openai_request *asked = field->asked;
+    const json_t *first = json_array_get(field->value, 0);
+    if (!json_is_string(first) && !json_is_array(first))
+        return read_prompt(field, asked->prompts);
+    size_t count = json_array_size(field->value);
+    if (count > PT_MAX_CHOICES)
+        return pt_field_refuse(field, "holds %zu prompts; the limit is %d", count, PT_MAX_CHOICES);
+    asked->prompt_count = count;
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        pt_field item = pt_field_item(field, i);
+        ok = read_prompt(&item, &asked->prompts[i]);
+    }
+    return ok;
+}
+
+static bool read_choice_count(const pt_field *field) {
+    pt_openai_request *asked = field->asked;
+    return pt_field_count(field, 1, PT_MAX_CHOICES / (int)asked->prompt_count,
+                          &asked->choices_each);
 }
 
 static bool read_parallel_calls(const pt_field *field) {
@@ -234,7 +249,8 @@ typedef struct rule {
 static const rule rules[] = {
     {"model", .read = read_model},
     {"messages", PT_OPENAI_CHAT, .required = true, .read = pt_openai_read_messages},
-    {"prompt", PT_OPENAI_TEXT, .required = true, .read = read_prompt},
+    {"prompt", PT_OPENAI_TEXT, .required = true, .read = read_prompts},
+    {"n", .read = read_choice_count},
     {"tools", PT_OPENAI_CHAT, .read = pt_openai_read_tools},
     {"tool_choice", PT_OPENAI_CHAT, .read = pt_openai_read_tool_choice},
     {"parallel_tool_calls", PT_OPENAI_CHAT, .read = read_parallel_calls},
@@ -264,7 +280,6 @@ static const rule rules[] = {
     {"stream", .read = read_stream},
     {"stream_options", .read = read_stream_options},
 
-    {"n", .neutral = "1"},
     {"best_of", .neutral = "1"},
     {"echo", .neutral = "false"},
     {"suffix", .neutral = "\"\""},
@@ -372,7 +387,7 @@ static bool read_fields(const pt_field *body) {
 
 bool pt_openai_request_read(pt_openai_request *asked, pt_openai_endpoint endpoint, pt_span json,
                             pt_error *error) {
-    *asked = (pt_openai_request){.endpoint = endpoint};
+    *asked = (pt_openai_request){.prompt_count = 1, .choices_each = 1, .endpoint = endpoint};
     pt_decoding *decoding = &asked->request.decoding;
     decoding->max_tokens = endpoint == PT_OPENAI_TEXT ? DEFAULT_TEXT_TOKENS : SIZE_MAX;
     decoding->sampling = PT_DEFAULT_SAMPLING;
@@ -389,6 +404,15 @@ bool pt_openai_request_read(pt_openai_request *asked, pt_openai_endpoint endpoin
     return read_fields(&(pt_field){.value = asked->body, .asked = asked, .error = error});
 }
 
+pt_request pt_openai_request_choice(const pt_openai_request *asked, size_t index) {
+    const pt_openai_prompt *prompt = &asked->prompts[index / asked->choices_each];
+    pt_request request = asked->request;
+    request.text = prompt->text;
+    request.tokens = prompt->tokens;
+    request.decoding.sampling.seed += index % asked->choices_each;
+    return request;
+}
+
 void pt_openai_request_free(pt_openai_request *asked) {
     pt_chat *chat = &asked->request.chat;
     json_decref(chat->messages);
@@ -396,7 +420,8 @@ void pt_openai_request_free(pt_openai_request *asked) {
     json_decref(chat->schema);
     json_decref(chat->variables);
     json_decref(asked->body);
-    free(asked->request.tokens.items);
+    for (size_t i = 0; i < asked->prompt_count; i++)
+        free(asked->prompts[i].tokens.items);
     free(asked->biases);
     *asked = (pt_openai_request){0};
 }

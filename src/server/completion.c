@@ -18,11 +18,14 @@ typedef struct completion {
     char id[32];
     json_int_t created;
     pt_relay *relay;
-    pt_logprobs logprobs;
     bool out_of_memory;
+    json_t *choices;  // Those that are finished and not yet sent.
+    pt_outcome total; // Over the choices; a prompt counts once.
 
-    // The parts of one kind that are not yet in `message`.
-    pt_part_kind kind;
+    // The rest is of the choice that is being written.
+    size_t index;
+    pt_logprobs logprobs;
+    pt_part_kind kind; // Of the parts that are in `text`, and not yet in `message`.
     pt_buffer text;
     json_t *message; // What the client has not been sent: a delta, or the whole reply.
     size_t calls;
@@ -71,21 +74,21 @@ static void move_text_to_message(completion *reply) {
     pt_buffer_cut(&reply->text, 0);
 }
 
-// It takes over `choice`, which may be NULL.
-static json_t *document(const completion *reply, json_t *choice) {
+// It takes over `choices`.
+static json_t *document(const completion *reply, json_t *choices) {
     const char *object = !is_chat(reply)       ? "text_completion"
                          : reply->asked.stream ? "chat.completion.chunk"
                                                : "chat.completion";
-    return json_pack("{ss ss sI so ss s[o*]}", "id", reply->id, "object", object, "created",
+    return json_pack("{ss ss sI so ss so}", "id", reply->id, "object", object, "created",
                      reply->created, "model", pt_json_text(reply->model.name), "system_fingerprint",
-                     "palmtune-" PT_VERSION, "choices", choice);
+                     "palmtune-" PT_VERSION, "choices", choices);
 }
 
-// A document with all that the client has not been sent.
-static json_t *take_choice(completion *reply, const char *finish, json_t *logprobs) {
+// All of the choice that the client has not been sent.
+static json_t *take_choice(completion *reply, const char *finish) {
     move_text_to_message(reply);
-    json_t *choice =
-        json_pack("{si so? ss?}", "index", 0, "logprobs", logprobs, "finish_reason", finish);
+    json_t *choice = json_pack("{sI so? ss?}", "index", (json_int_t)reply->index, "logprobs",
+                               pt_logprobs_take(&reply->logprobs), "finish_reason", finish);
     pt_span text = pt_json_span_at(reply->message, "content");
     if (is_chat(reply))
         put(reply, choice, reply->asked.stream ? "delta" : "message", json_incref(reply->message));
@@ -93,7 +96,7 @@ static json_t *take_choice(completion *reply, const char *finish, json_t *logpro
         put(reply, choice, "text", json_stringn(text.data, text.size));
     json_decref(reply->message);
     reply->message = json_object();
-    return document(reply, choice);
+    return choice;
 }
 
 static void send_document(completion *reply, json_t *value) {
@@ -102,20 +105,25 @@ static void send_document(completion *reply, json_t *value) {
     pt_relay_send(reply->relay, reply->out_of_memory ? NULL : value);
 }
 
+static void send_choice(completion *reply, json_t *choice) {
+    send_document(reply, document(reply, json_pack("[o]", choice)));
+}
+
 // The stream opens with its first token, so that a failure until then gets its own status.
 static void open_stream(completion *reply) {
     if (reply->event_time > 0 || !is_chat(reply))
         return;
-    send_document(
-        reply, document(reply, json_pack("{si s{ss ss} sn sn}", "index", 0, "delta", "role",
-                                         "assistant", "content", "", "logprobs", "finish_reason")));
+    send_document(reply,
+                  document(reply, json_pack("[{sI s{ss ss} sn sn}]", "index",
+                                            (json_int_t)reply->index, "delta", "role", "assistant",
+                                            "content", "", "logprobs", "finish_reason")));
 }
 
 static void send_event(completion *reply) {
     if (!reply->asked.stream || (reply->text.size == 0 && json_object_size(reply->message) == 0))
         return;
     open_stream(reply);
-    send_document(reply, take_choice(reply, NULL, pt_logprobs_take(&reply->logprobs)));
+    send_choice(reply, take_choice(reply, NULL));
     reply->event_time = pt_now();
 }
 
@@ -166,7 +174,24 @@ static json_t *timings_of(const pt_outcome *outcome) {
         "first_token_ms", outcome->first_token_seconds * 1e3);
 }
 
-static void finish(completion *reply, const pt_outcome *outcome) {
+static void add_to_total(completion *reply, const pt_outcome *outcome) {
+    pt_outcome *total = &reply->total;
+    const pt_generation_report *report = &outcome->report;
+    if (reply->index == 0)
+        total->first_token_seconds = outcome->first_token_seconds;
+    if (reply->index % reply->asked.choices_each == 0) {
+        total->prompt_tokens += outcome->prompt_tokens;
+        total->report.reused_tokens += report->reused_tokens;
+        total->report.prefill_seconds += report->prefill_seconds;
+    }
+    total->report.generated_tokens += report->generated_tokens;
+    total->report.decoded_tokens += report->decoded_tokens;
+    total->report.drafted_tokens += report->drafted_tokens;
+    total->report.accepted_tokens += report->accepted_tokens;
+    total->report.decode_seconds += report->decode_seconds;
+}
+
+static void finish_choice(completion *reply, const pt_outcome *outcome, bool is_last) {
     const char *reason = outcome->report.finish != PT_FINISH_END_OF_TEXT ? "length"
                          : reply->calls                                  ? "tool_calls"
                                                                          : "stop";
@@ -178,16 +203,22 @@ static void finish(completion *reply, const pt_outcome *outcome) {
     } else if (!json_object_get(reply->message, "content")) {
         put(reply, reply->message, "content", reply->calls ? json_null() : json_string(""));
     }
-    json_t *last = take_choice(reply, reason, pt_logprobs_take(&reply->logprobs));
-    if (streamed && reply->asked.stream_usage) {
-        send_document(reply, last);
-        last = document(reply, NULL);
-    }
-    if (!streamed || reply->asked.stream_usage)
-        put(reply, last, "usage", usage_of(outcome));
-    put(reply, last, "timings", timings_of(outcome));
+    add_to_total(reply, outcome);
+    // The last document has the timings, so a choice that belongs in it has to wait.
+    if (streamed && (!is_last || reply->asked.stream_usage))
+        send_choice(reply, take_choice(reply, reason));
+    else
+        reply->out_of_memory |=
+            json_array_append_new(reply->choices, take_choice(reply, reason)) != 0;
+}
+
+static void finish(completion *reply) {
+    json_t *last = document(reply, json_incref(reply->choices));
+    if (!reply->asked.stream || reply->asked.stream_usage)
+        put(reply, last, "usage", usage_of(&reply->total));
+    put(reply, last, "timings", timings_of(&reply->total));
     send_document(reply, last);
-    if (streamed)
+    if (reply->asked.stream)
         pt_relay_send_line(reply->relay, "[DONE]");
 }
 
@@ -205,19 +236,34 @@ static bool hide_path(const pt_served_model *model, pt_error *error) {
 
 // The reply is built from its parts and not from the outcome's message, so that a call's arguments
 // are the model's own text, streamed or not.
+static bool write_choice(completion *reply, pt_runner *runner, const pt_progress *progress,
+                         pt_outcome *outcome, pt_error *error) {
+    pt_request request = pt_openai_request_choice(&reply->asked, reply->index);
+    reply->logprobs = pt_logprobs_start(reply->asked.endpoint, request.text);
+    reply->calls = 0;
+    reply->event_time = 0;
+    if (!reply->asked.stream)
+        put(reply, reply->message, "role", json_string("assistant"));
+    pt_listener listener = {.on_token = on_token, .on_part = on_part, .context = reply};
+    if (!pt_runner_answer(runner, &request, &listener, progress, outcome, error))
+        return hide_path(&reply->model, error);
+    json_decref(outcome->message);
+    // A reply that was cancelled must not look complete.
+    return pt_progress_report(progress, "answering", 1, error);
+}
+
 static bool run(void *context, pt_runner *runner, pt_relay *relay, const pt_progress *progress,
                 pt_error *error) {
     completion *reply = context;
     reply->relay = relay;
-    pt_listener listener = {.on_token = on_token, .on_part = on_part, .context = reply};
-    pt_outcome outcome;
-    if (!pt_runner_answer(runner, &reply->asked.request, &listener, progress, &outcome, error))
-        return hide_path(&reply->model, error);
-    json_decref(outcome.message);
-    // A reply that was cancelled must not look complete.
-    if (!pt_progress_report(progress, "answering", 1, error))
-        return false;
-    finish(reply, &outcome);
+    size_t count = reply->asked.prompt_count * reply->asked.choices_each;
+    for (; reply->index < count; reply->index++) {
+        pt_outcome outcome;
+        if (!write_choice(reply, runner, progress, &outcome, error))
+            return false;
+        finish_choice(reply, &outcome, reply->index + 1 == count);
+    }
+    finish(reply);
     return true;
 }
 
@@ -226,6 +272,7 @@ static void release(void *context) {
     pt_openai_request_free(&reply->asked);
     json_decref(pt_logprobs_take(&reply->logprobs));
     json_decref(reply->message);
+    json_decref(reply->choices);
     pt_buffer_free(&reply->text);
     free(reply);
 }
@@ -262,8 +309,8 @@ void pt_answer_completion(const pt_service *service, pt_openai_endpoint endpoint
     reply->created = time(NULL);
     snprintf(reply->id, sizeof reply->id, "%s-%08" PRIx32 "%08" PRIx32,
              is_chat(reply) ? "chatcmpl" : "cmpl", (uint32_t)reply->created, pt_fresh_seed());
-    reply->logprobs = pt_logprobs_start(&reply->asked);
-    reply->message = reply->asked.stream ? json_object() : json_pack("{ss}", "role", "assistant");
+    reply->message = json_object();
+    reply->choices = json_array();
     pt_relay_answer(exchange, service->worker,
                     (pt_relayed_work){run, release, reply, reply->asked.stream});
 }

@@ -11,8 +11,8 @@ static size_t count_characters(pt_span text) {
     return count;
 }
 
-pt_logprobs pt_logprobs_start(const pt_openai_request *asked) {
-    return (pt_logprobs){asked->endpoint, .offset = count_characters(asked->request.text)};
+pt_logprobs pt_logprobs_start(pt_openai_endpoint endpoint, pt_span prompt) {
+    return (pt_logprobs){endpoint, .offset = count_characters(prompt)};
 }
 
 // OpenAI spells a piece that splits a character as "bytes:\xf0\x9f".

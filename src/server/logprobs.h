@@ -9,7 +9,7 @@ typedef struct pt_logprobs {
     json_t *listed; // NULL until a token is added.
 } pt_logprobs;
 
-pt_logprobs pt_logprobs_start(const pt_openai_request *asked);
+pt_logprobs pt_logprobs_start(pt_openai_endpoint endpoint, pt_span prompt);
 
 // False when memory ran out.
 bool pt_logprobs_add(pt_logprobs *logprobs, const pt_written *written);

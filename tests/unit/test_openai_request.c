@@ -127,8 +127,9 @@ static void a_prompt_is_a_text_or_tokens_alone_or_in_a_list(void **state) {
                                         "{'prompt': [4, 5]}", "{'prompt': [[4, 5]]}"};
     for (size_t i = 0; i < PT_COUNT(forms); i++) {
         pt_openai_request asked = accepted(PT_OPENAI_TEXT, forms[i]);
-        pt_tokens tokens = asked.request.tokens;
-        assert_true(i < 2 ? pt_span_is(asked.request.text, "ab") && tokens.count == 0
+        pt_request request = pt_openai_request_choice(&asked, 0);
+        pt_tokens tokens = request.tokens;
+        assert_true(i < 2 ? pt_span_is(request.text, "ab") && tokens.count == 0
                           : tokens.count == 2 && tokens.items[1] == 5);
         assert_int_equal(asked.request.decoding.max_tokens, 16);
         pt_openai_request_free(&asked);
@@ -171,11 +172,12 @@ static void a_refusal_names_its_field(void **state) {
         {"logit_bias.5", "{" HELLO ", 'logit_bias': {'5': 101}}"},
         {"top_logprobs", "{" HELLO ", 'top_logprobs': 2}"},
         {"stream", "{" HELLO ", 'stream': 'true'}"},
-        {"n", "{" HELLO ", 'n': 2}"},
+        {"n", "{" HELLO ", 'n': 0}"},
         {"modalities", "{" HELLO ", 'modalities': ['text', 'audio']}"},
         {"web_search_options", "{" HELLO ", 'web_search_options': {}}"},
         {"temprature", "{" HELLO ", 'temprature': 0}"},
-        {"prompt", "{'prompt': ['a', 'b']}"},
+        {"prompt[1]", "{'prompt': ['a', 5]}"},
+        {"n", "{'prompt': ['a', [5]], 'n': 17}"},
         {"prompt[1]", "{'prompt': [1, -2]}"},
         {"echo", "{'prompt': 'a', 'echo': true}"},
         {"tools", "{'prompt': 'a', 'tools': []}"},
