@@ -88,6 +88,7 @@ def test_it_describes_and_scores_as_the_native_engine_does(engine, native):
         {"presence_penalty": 50},
         {"biased": 1, "bias": 100},
         {"biased": 2, "bias": 100},
+        {"biased": 2, "bias": 100, "never_ends": True},
         {"biased": 300, "bias": 100, "tokens": [5] * 126},
         {"biased": 300, "bias": 100, "tokens": [5] * 128},
     ],

@@ -158,12 +158,13 @@ static bool generate(void) {
     sampling.bias_count = bias.bias != 0;
     json_t *written = json_array();
     give(json_pack("{so}", "written", written));
-    pt_generation generation = {given_tokens(),
-                                {count_or("max_tokens", 8), sampling, false,
-                                 pt_json_member(call, "alternatives"), count_or("alternatives", 0)},
-                                pt_json_text_at(call, "grammar"),
-                                on_token,
-                                written};
+    pt_decoding decoding = {.max_tokens = count_or("max_tokens", 8),
+                            .sampling = sampling,
+                            .never_ends = flag("never_ends"),
+                            .logprobs = pt_json_member(call, "alternatives"),
+                            .alternatives = count_or("alternatives", 0)};
+    pt_generation generation = {given_tokens(), decoding, pt_json_text_at(call, "grammar"),
+                                on_token, written};
     pt_generation_report report;
     if (!pt_engine_generate(engine, &generation, &progress, &report, &error))
         return false;
