@@ -6,6 +6,7 @@
 
 typedef struct replying {
     pt_answering *answering;
+    bool shows_tools;
     pt_reply *reply;
     bool reply_ended;
     double processor_seconds; // At the first token.
@@ -40,8 +41,7 @@ static bool generate(pt_loaded_model *model, replying *job, const pt_generation 
         answering->listener->on_start(answering->listener->context, outcome);
     answering->started = true;
 
-    pt_saved_states_turn_to(&model->states, generation->prompt,
-                            json_array_size(answering->request->chat.tools) > 0,
+    pt_saved_states_turn_to(&model->states, generation->prompt, job->shows_tools,
                             answering->progress);
     if (!pt_engine_generate(model->engine, generation, answering->progress, &outcome->report,
                             error))
@@ -60,7 +60,7 @@ static bool generate(pt_loaded_model *model, replying *job, const pt_generation 
 // `prompt` is NULL for a text to continue.
 static bool reply_to(pt_loaded_model *model, pt_answering *answering, pt_tokens tokens,
                      const pt_prompt *prompt, pt_error *error) {
-    replying job = {.answering = answering};
+    replying job = {.answering = answering, .shows_tools = prompt && prompt->reply.tools};
     pt_generation generation = {tokens, answering->request->decoding,
                                 prompt && prompt->grammar.size ? prompt->grammar.data : NULL,
                                 take_token, &job};

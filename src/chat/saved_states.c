@@ -103,8 +103,13 @@ static struct timespec last_cleared(const pt_folders *folders) {
     return status.st_mtim;
 }
 
+static uint64_t hash_of(pt_tokens text) {
+    return XXH3_64bits(text.items, text.count * sizeof(pt_token));
+}
+
 static bool is_cleared(const pt_saved_states *states) {
-    return pt_is_earlier(states->cleared, last_cleared(&states->setup->folders));
+    return pt_is_earlier(states->cleared, last_cleared(&states->setup->folders)) ||
+           hash_of(pt_engine_text(states->engine)) == states->cleared_text;
 }
 
 static void save(const pt_saved_states *states, const pt_progress *progress) {
@@ -121,7 +126,7 @@ static void save(const pt_saved_states *states, const pt_progress *progress) {
     pt_new_file file;
     if (is_cleared(states) || size > folder.total || !pt_cache_folder_make_room(folder, size) ||
         !pt_path_format(&path, &error, "%s/%s%016" PRIx64 "%s", folder.path, states->key,
-                        XXH3_64bits(text.items, text_bytes), folder.suffix) ||
+                        hash_of(text), folder.suffix) ||
         !pt_new_file_open(&file, path.text, &error))
         return;
     if (pt_new_file_write(&file, &(header){FORMAT_VERSION, text.count}, sizeof(header), &error) &&
@@ -143,11 +148,15 @@ static void restore(const pt_saved_states *states, const pt_path *path, size_t w
     pt_unmap_file(&file.mapping);
 }
 
+static size_t worth_saving(pt_tokens text) {
+    return pt_max(FEWEST_TOKENS, text.count / NEW_PART);
+}
+
 void pt_saved_states_keep(pt_saved_states *states, bool closing, const pt_progress *progress) {
     if (!states->engine)
         return;
     pt_tokens text = pt_engine_text(states->engine);
-    size_t enough = pt_max(FEWEST_TOKENS, closing ? 0 : text.count / NEW_PART);
+    size_t enough = closing ? FEWEST_TOKENS : worth_saving(text);
     if (text.count >= enough && text.count - look_for(states, text, NULL).shared >= enough)
         save(states, progress);
 }
@@ -158,11 +167,13 @@ void pt_saved_states_turn_to(pt_saved_states *states, pt_tokens prompt, bool has
         return;
     pt_tokens text = pt_engine_text(states->engine);
     size_t held = pt_tokens_shared(text, prompt);
-    // A prompt that keeps most of the text goes on with the same chat, and need not wait for this.
-    if (held < text.count / 2 || (states->has_tools && !has_tools))
+    if (text.count - held >= worth_saving(text))
         pt_saved_states_keep(states, false, progress);
     states->has_tools = has_tools;
-    states->cleared = last_cleared(&states->setup->folders);
+    struct timespec cleared = last_cleared(&states->setup->folders);
+    if (pt_is_earlier(states->cleared, cleared))
+        states->cleared_text = hash_of(text);
+    states->cleared = cleared;
     if (prompt.count < held + FEWEST_TOKENS / 2)
         return;
     search best = look_for(states, prompt, NULL);

@@ -11,6 +11,7 @@ typedef struct pt_saved_states {
     char key[64];   // What the names of this model's files start with, under these settings.
     bool has_tools; // The engine's text. Such texts have their own room, which others cannot take.
     struct timespec cleared; // When all was last cleared, as of that text.
+    uint64_t cleared_text;   // The hash of one from before that, which the engine may still hold.
 } pt_saved_states;
 
 // Removes what was saved for the model under another context or kind of cache.

@@ -171,8 +171,36 @@ static void a_text_read_before_clearing_is_never_saved(void **state) {
     assert_int_equal(count_states(NULL), 1);
 }
 
+static void two_texts_with_a_long_start_in_common_take_turns(void **state) {
+    (void)state;
+    pt_token other[200];
+    memcpy(other, tiny_text(0, 200).items, sizeof other);
+    memcpy(other + 120, tiny_text(0, 80).items, 80 * sizeof *other);
+    pt_runner *runner = start(CONTEXT);
+    read_text(runner, 0, 200);
+    pt_request request = {.tokens = {other, PT_COUNT(other)}};
+    assert_int_equal(ask(runner, request).outcome.report.reused_tokens, 120);
+    assert_int_equal(read_text(runner, 0, 200), 200 - READ_AGAIN);
+    assert_int_equal(ask(runner, request).outcome.report.reused_tokens, 200 - READ_AGAIN);
+    pt_runner_free(runner);
+}
+
 static json_t *message(const char *role, const char *content) {
     return json_pack("{ssss}", "role", role, "content", content);
+}
+
+static void a_cleared_text_is_not_saved_when_the_next_prompt_leaves_it_in_place(void **state) {
+    (void)state;
+    pt_chat chat = {.messages = json_pack("[o]", message("user", "1 2 3 4 5 6 7 8 9 10 11 12 13"))};
+    pt_runner *runner = start(CONTEXT);
+    ask(runner, (pt_request){.chat = chat});
+    pt_error error;
+    assert_succeeded(pt_saved_states_clear(&error), &error);
+    assert_succeeded(pt_runner_expect(runner, model_path.text, &(pt_chat){0}, &error), &error);
+    pt_runner_rest(runner, NULL);
+    pt_runner_free(runner);
+    assert_int_equal(count_states(NULL), 0);
+    json_decref(chat.messages);
 }
 
 static void texts_without_tools_never_evict_one_with_them(void **state) {
@@ -308,6 +336,8 @@ int main(void) {
         RUNNER_TEST(another_models_state_is_ignored),
         RUNNER_TEST(changing_the_context_clears_the_states),
         RUNNER_TEST(a_text_read_before_clearing_is_never_saved),
+        RUNNER_TEST(two_texts_with_a_long_start_in_common_take_turns),
+        RUNNER_TEST(a_cleared_text_is_not_saved_when_the_next_prompt_leaves_it_in_place),
         RUNNER_TEST(texts_without_tools_never_evict_one_with_them),
         RUNNER_TEST(an_expected_prefix_is_read_at_rest_and_yields),
         RUNNER_TEST(a_full_context_drops_turns_seldom_or_else_refuses),

@@ -92,8 +92,8 @@ static void run_pass(writer *job, pt_token token) {
 
     double start = pt_now();
     pt_reading reading = {.tokens = {job->batch, job->batch_count}, .wanted = job->batch_count};
-    pt_session_read(session, &reading, NULL,
-                    NULL); // With no progress to cancel it, it cannot fail.
+    // With no progress to cancel it, it cannot fail.
+    pt_session_read(session, &reading, NULL, NULL);
     pt_drafter_time_pass(&job->drafter, drafted, pt_now() - start);
     session->text.count = position + 1; // The draft joins the text as it is confirmed.
     job->report->drafted_tokens += drafted;
