@@ -108,12 +108,51 @@ class Owner(pydantic.BaseModel):
     waited: datetime.timedelta
     place: tuple[int, float]
     scores: dict[str, pydantic.PositiveInt]
+    paint: dict[Colour, bool]
     friend: "Owner | None" = None
 
 
 def test_pydantic_parses_what_its_schema_admits(probe):
     texts = check_walks(probe, Owner.model_json_schema(), 60)
     assert {type(Owner.model_validate_json(written).pet) for written in texts} == {Cat, Dog}
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern"),
+    [
+        ("uuid", r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-0{12}$"),
+        ("starts_with", "^a.*"),
+        (
+            "email",
+            r"^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)[A-Za-z0-9_+-]@"
+            r"([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$",
+        ),
+        (
+            "duration",
+            r"^P(?:(\d+W)|(?!.*W)(?=\d|T\d)(\d+Y)?(\d+M)?(\d+D)?"
+            r"(T(?=\d)(\d+H)?(\d+M)?(\d+([.,]\d+)?S)?)?)$",
+        ),
+    ],
+)
+def test_a_format_with_a_pattern_as_zod_writes_it(probe, name, pattern):
+    assert len(check_walks(probe, formatted(name, pattern=pattern), 50)) >= 40
+
+
+def test_a_dash_next_to_a_class_is_itself(probe):
+    texts = [f'"{character}"' for character in "5-azb."]
+    assert probe.admitted(texts, schema=matching(r"^[\d-a-z]$")) == texts[:4]
+
+
+def test_a_tuple_as_draft_7_writes_it(probe):
+    texts = ["[true]", "[true,null]", "[null]", "[true,true]"]
+    schema = {"type": "array", "items": [BOOLEAN], "additionalItems": NULL}
+    assert probe.admitted(texts, schema=schema) == texts[:2]
+
+
+@pytest.mark.parametrize("more", [{}, {"required": ["b"]}, {"properties": {"b": NULL, "c": NULL}}])
+def test_listed_property_names_are_exact(probe, more):
+    schema = {"propertyNames": {"enum": ["b", "a", 1]}, "additionalProperties": NULL, **more}
+    check_exact(probe, schema, [*map(dict.fromkeys, ["", "a", "b", "ba", "bc", "1"]), {"b": 1}])
 
 
 def test_integer_bounds_are_exact(probe):
@@ -311,14 +350,17 @@ def test_a_schema_as_large_as_openai_takes(probe):
         (record(tags=array(NULL, uniqueItems=True)), 'at #/properties/tags: "uniqueItems" cannot'),
         *(({key: {}}, f'"{key}" cannot') for key in ("not", "if", "contains", "patternProperties")),
         ({"type": "text"}, '"type" must be'),
-        ({"items": [NULL]}, '"items" must be a schema'),
+        ({"items": 3}, '"items" must be a schema'),
+        ({"propertyNames": {"maxLength": 1}}, '"propertyNames"'),
+        ({"propertyNames": {"enum": ["a"]}, "required": ["b"]}, '"propertyNames"'),
         ({"maxLength": -1}, '"maxLength" must be'),
         ({"anyOf": [3]}, "at #/anyOf/0: a schema must be"),
         ({"multipleOf": 0.01}, '"multipleOf"'),
         ({"multipleOf": 131}, '"multipleOf"'),
         ({"minProperties": 2}, '"minProperties"'),
         (formatted("iri"), '"format" "iri"'),
-        (formatted("date", pattern="^2"), "only one"),
+        (formatted("date", pattern="^2"), "only from ^ to $"),
+        ({"allOf": [formatted("date"), matching("^2")]}, "only one"),
         ({"enum": ["a"], "pattern": "b"}, '"pattern" cannot be enforced beside'),
         (matching("(?=a)"), "lookaround"),
         (matching(r"(a)\1"), r"escape \1"),
@@ -339,7 +381,7 @@ def test_a_schema_as_large_as_openai_takes(probe):
         (record(self={"$ref": "#"}), "no value"),
         ({"allOf": [NULL, BOOLEAN]}, "no value"),
         ({"allOf": [{"anyOf": [{"minimum": i}, {"maximum": i}]} for i in range(30)]}, "too"),
-        ({"enum": [*range(50000)]}, "too complex"),
+        ({"enum": [*range(10001)]}, "more than 10000 values"),
         (matching("^(a+b+c+)+$", maxLength=900000), "too large"),
     ],
 )

@@ -77,3 +77,13 @@ bool pt_format_pattern(pt_span format, uint32_t max_length, pt_span *pattern) {
         }
     return false;
 }
+
+bool pt_pattern_admits_format(pt_span pattern, pt_span format) {
+    // zod's, which have lookaheads.
+    static const char email[] = "^(?!\\.)(?!.*\\.\\.)([A-Za-z0-9_'+\\-\\.]*)[A-Za-z0-9_+-]@"
+                                "([A-Za-z0-9][A-Za-z0-9\\-]*\\.)+[A-Za-z]{2,}$";
+    static const char duration[] = "^P(?:(\\d+W)|(?!.*W)(?=\\d|T\\d)(\\d+Y)?(\\d+M)?(\\d+D)?"
+                                   "(T(?=\\d)(\\d+H)?(\\d+M)?(\\d+([.,]\\d+)?S)?)?)$";
+    return (pt_span_is(format, "email") && pt_span_is(pattern, email)) ||
+           (pt_span_is(format, "duration") && pt_span_is(pattern, duration));
+}

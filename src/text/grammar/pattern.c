@@ -35,6 +35,11 @@ static class negate(pt_grammar *grammar, class set) {
     return (class){pt_set_complement(grammar, set.maybe), pt_set_complement(grammar, set.surely)};
 }
 
+static class unite(pt_grammar *grammar, class a, class b) {
+    return (class){pt_set_union(grammar, a.surely, b.surely),
+                   pt_set_union(grammar, a.maybe, b.maybe)};
+}
+
 static class named_class(pt_grammar *grammar, uint32_t letter) {
     pt_expression others = pt_range(grammar, 0x80, PT_LAST_CHARACTER);
     pt_expression surely = pt_range(grammar, '0', '9');
@@ -80,6 +85,20 @@ static bool read_member(reader *read, class *set, uint32_t *character) {
                    : unsupported(read, "a class with no end");
 }
 
+// After the dash that follows `set`. In ECMAScript, one next to a class such as \w is itself.
+static bool read_range(reader *read, uint32_t first, class *set) {
+    class end;
+    uint32_t last;
+    if (!read_member(read, &end, &last))
+        return false;
+    bool is_range = first != PT_NO_CHARACTER && last != PT_NO_CHARACTER;
+    if (is_range && first > last)
+        return unsupported(read, "a range that is not from one character to a later one");
+    pt_expression between = pt_range(read->grammar, is_range ? first : '-', is_range ? last : '-');
+    *set = unite(read->grammar, unite(read->grammar, *set, end), (class){between, between});
+    return true;
+}
+
 static bool read_class(reader *read, class *set) {
     pt_grammar *grammar = read->grammar;
     bool negated = take(read, "^");
@@ -89,19 +108,12 @@ static bool read_class(reader *read, class *set) {
     while (!take(read, "]")) {
         class member;
         uint32_t first;
-        uint32_t last;
         if (!read_member(read, &member, &first))
             return false;
         pt_span ahead = read->rest;
-        if (!pt_take_text(&ahead, "-]") && take(read, "-")) {
-            if (!read_member(read, &member, &last))
-                return false;
-            if (first > last || last == PT_NO_CHARACTER)
-                return unsupported(read, "a range that is not from one character to a later one");
-            member.surely = member.maybe = pt_range(grammar, first, last);
-        }
-        set->surely = pt_set_union(grammar, set->surely, member.surely);
-        set->maybe = pt_set_union(grammar, set->maybe, member.maybe);
+        if (!pt_take_text(&ahead, "-]") && take(read, "-") && !read_range(read, first, &member))
+            return false;
+        *set = unite(grammar, *set, member);
     }
     if (negated)
         *set = negate(grammar, *set);

@@ -10,7 +10,11 @@
 #include "text/grammar/pattern.h"
 #include "text/grammar/schema_parts.h"
 
-enum { MAX_CONSTANT_DEPTH = 64, SCHEMA_RULE = 1 };
+enum {
+    MAX_CONSTANT_DEPTH = 64,
+    MAX_ENUM_VALUES = 10000, // Each is one of the automaton's ways to read a value's start.
+    SCHEMA_RULE = 1,
+};
 
 typedef struct compiler {
     pt_schema_reader reader;
@@ -92,16 +96,30 @@ static pt_expression number(compiler *compile, const pt_parts *parts, unsigned t
                  : pt_json_numbers(&compile->grammar, interval);
 }
 
-// The pattern that the parts' "pattern" or "format" gives, with NULL data if they have none.
+// What one schema's "pattern" and "format" ask of a string; empty for nothing. A pattern beside a
+// format spells that format out, as zod's do, if it is for the whole string or the format is
+// unknown.
+static pt_span own_pattern(compiler *compile, const json_t *schema, uint32_t max_length) {
+    pt_span pattern = pt_json_span_at(schema, "pattern");
+    pt_span format = pt_json_span_at(schema, "format");
+    pt_span implied = {0};
+    if (!pt_format_pattern(format, max_length, &implied) && format.size && !pattern.size)
+        pt_schema_refuse(&compile->reader, schema, "the \"format\" \"%.*s\" cannot be enforced",
+                         PT_SPAN_ARGUMENTS(format));
+    if (!pattern.size || pt_pattern_admits_format(pattern, format))
+        return implied;
+    if (implied.size && (pattern.data[0] != '^' || pattern.data[pattern.size - 1] != '$'))
+        pt_schema_refuse(&compile->reader, schema,
+                         "\"pattern\" can be enforced beside \"format\" only from ^ to $");
+    return pattern;
+}
+
+// The one pattern that the parts have, with NULL data if they have none.
 static pt_span pattern_of(compiler *compile, const pt_parts *parts, uint32_t max_length) {
     pt_span found = {0};
-    for (size_t i = 0; i < 2 * parts->count; i++) {
-        const json_t *schema = parts->items[i / 2].schema;
-        const json_t *given = json_object_get(schema, i % 2 ? "format" : "pattern");
-        pt_span pattern = pt_json_span(given);
-        if (given && i % 2 && !pt_format_pattern(pattern, max_length, &pattern))
-            pt_schema_refuse(&compile->reader, schema, "the \"format\" \"%.*s\" cannot be enforced",
-                             PT_SPAN_ARGUMENTS(pattern));
+    for (size_t i = 0; i < parts->count; i++) {
+        const json_t *schema = parts->items[i].schema;
+        pt_span pattern = own_pattern(compile, schema, max_length);
         if (pattern.size == 0)
             continue;
         if (found.data && !pt_span_is(pattern, found.data))
@@ -141,8 +159,7 @@ static pt_expression array(compiler *compile, const pt_parts *parts) {
         return pt_json_enclosed(grammar, "[]", PT_NOTHING, size.min == 0);
     size_t first_alike = 1;
     for (size_t i = 0; i < parts->count; i++)
-        first_alike =
-            pt_max(first_alike, json_array_size(pt_part_keyword(parts, i, "prefixItems")));
+        first_alike = pt_max(first_alike, json_array_size(pt_part_first_items(parts, i)));
     pt_expression rest =
         pt_repeat(grammar, item_at(compile, parts, first_alike),
                   pt_count_less(size.min, first_alike), pt_count_less(size.max, first_alike));
@@ -152,6 +169,72 @@ static pt_expression array(compiler *compile, const pt_parts *parts) {
             rest = pt_optional(grammar, rest);
     }
     return pt_json_enclosed(grammar, "[]", rest, size.min == 0);
+}
+
+static bool is_allowed(compiler *compile, const pt_parts *parts, const json_t *value, bool is_own) {
+    static const struct {
+        const char *name;
+        unsigned type;
+    } untried[] = {
+        {"pattern", PT_JSON_STRING},    {"format", PT_JSON_STRING},
+        {"items", PT_JSON_ARRAY},       {"prefixItems", PT_JSON_ARRAY},
+        {"properties", PT_JSON_OBJECT}, {"additionalProperties", PT_JSON_OBJECT},
+        {"required", PT_JSON_OBJECT},   {"propertyNames", PT_JSON_OBJECT},
+    };
+    if (pt_parts_reject(&compile->reader, parts, value, is_own))
+        return false;
+    for (size_t i = 0; i < PT_COUNT(untried); i++)
+        if (untried[i].type == pt_json_type_of(value) && pt_parts_find(parts, untried[i].name))
+            pt_schema_refuse(&compile->reader, pt_parts_find(parts, untried[i].name),
+                             "\"%s\" cannot be enforced beside \"enum\" or \"const\"",
+                             untried[i].name);
+    uint64_t step = json_is_number(value) ? step_of(compile, parts) : 0;
+    return !step || fmodl(pt_json_exact(value), step) == 0;
+}
+
+static bool is_any_string(const pt_parts *parts) {
+    return !parts->impossible &&
+           (parts->count == 0 ||
+            (parts->count == 1 && json_object_size(parts->items[0].schema) == 1 &&
+             pt_span_is(pt_json_span_at(parts->items[0].schema, "type"), "string")));
+}
+
+// False if a key that is always written is not among `names`.
+static bool drop_other_keys(compiler *compile, const pt_parts *names, json_t *keys) {
+    for (void *at = json_object_iter(keys), *next; at; at = next) {
+        next = json_object_iter_next(keys, at);
+        pt_span key = pt_json_key_at(at);
+        json_t *name = json_stringn(key.data, key.size);
+        bool is_named = name && is_allowed(compile, names, name, false);
+        json_decref(name);
+        if (!is_named && json_is_true(json_object_iter_value(at)))
+            return false;
+        if (!is_named)
+            json_object_deln(keys, key.data, key.size);
+    }
+    return true;
+}
+
+// Holds `keys` to "propertyNames", and returns whether others may be written.
+static bool settle_keys(compiler *compile, const pt_parts *parts, json_t *keys) {
+    bool writes_others = pt_parts_write_other_keys(parts);
+    pt_parts names = pt_parts_of_keys(&compile->reader, parts);
+    if (is_any_string(&names))
+        return writes_others;
+    bool holds = !names.impossible && !pt_parts_take_choice(&names, &(pt_part){0}) &&
+                 pt_parts_have_constants(&names) && drop_other_keys(compile, &names, keys);
+    const json_t *name;
+    for (size_t i = 0; holds && writes_others && (name = pt_parts_constant(&names, i)); i++) {
+        pt_span key = pt_json_span(name);
+        if (json_is_string(name) && !json_object_getn(keys, key.data, key.size) &&
+            is_allowed(compile, &names, name, true))
+            holds = json_object_setn(keys, key.data, key.size, json_false()) == 0;
+    }
+    if (!holds)
+        pt_schema_refuse(&compile->reader, pt_parts_find(parts, "propertyNames"),
+                         "\"propertyNames\" can be enforced only as an \"enum\" that has each "
+                         "required property");
+    return false;
 }
 
 // The members from some place to an object's end: when none came before, and when one did.
@@ -166,7 +249,7 @@ static members other_members(compiler *compile, const pt_parts *parts, json_t *k
     pt_schema_reader *reader = &compile->reader;
     pt_parts inner = pt_parts_of_property(reader, parts, NULL);
     pt_expression key = PT_NOTHING;
-    if (most > 0 && !inner.impossible && pt_parts_write_other_keys(parts) && !reader->failed)
+    if (most > 0 && !inner.impossible && !reader->failed)
         reader->failed = !pt_json_other_key(grammar, keys, &key, reader->error);
     pt_expression pair = pt_json_pair(grammar, key, rule_for(compile, &inner));
     pt_expression next = pt_json_after_comma(grammar, pair);
@@ -177,6 +260,7 @@ static members other_members(compiler *compile, const pt_parts *parts, json_t *k
 static pt_expression object(compiler *compile, const pt_parts *parts) {
     pt_grammar *grammar = &compile->grammar;
     json_t *keys = pt_parts_written_keys(&compile->reader, parts);
+    bool writes_others = settle_keys(compile, parts, keys);
     size_t start = grammar->list.count;
     size_t required = 0;
     for (void *at = json_object_iter(keys); at; at = json_object_iter_next(keys, at)) {
@@ -197,7 +281,8 @@ static pt_expression object(compiler *compile, const pt_parts *parts) {
     if (unmet)
         pt_schema_refuse(&compile->reader, pt_parts_find(parts, unmet),
                          "\"%s\" cannot be enforced on these properties", unmet);
-    members rest = other_members(compile, parts, keys, pt_count_less(size.max, listed));
+    members rest =
+        other_members(compile, parts, keys, writes_others ? pt_count_less(size.max, listed) : 0);
     json_decref(keys);
     while (grammar->list.count >= start + 2) {
         pt_words member = pt_pop_from(&grammar->list, grammar->list.count - 2);
@@ -211,31 +296,13 @@ static pt_expression object(compiler *compile, const pt_parts *parts) {
     return pt_json_enclosed(grammar, "{}", rest.first, required == 0 && size.min == 0);
 }
 
-static bool is_allowed(compiler *compile, const pt_parts *parts, const json_t *value) {
-    static const struct {
-        const char *name;
-        unsigned type;
-    } untried[] = {
-        {"pattern", PT_JSON_STRING},    {"format", PT_JSON_STRING},
-        {"items", PT_JSON_ARRAY},       {"prefixItems", PT_JSON_ARRAY},
-        {"properties", PT_JSON_OBJECT}, {"additionalProperties", PT_JSON_OBJECT},
-        {"required", PT_JSON_OBJECT},
-    };
-    if (pt_parts_reject(&compile->reader, parts, value))
-        return false;
-    for (size_t i = 0; i < PT_COUNT(untried); i++)
-        if (untried[i].type == pt_json_type_of(value) && pt_parts_find(parts, untried[i].name))
-            pt_schema_refuse(&compile->reader, pt_parts_find(parts, untried[i].name),
-                             "\"%s\" cannot be enforced beside \"enum\" or \"const\"",
-                             untried[i].name);
-    uint64_t step = json_is_number(value) ? step_of(compile, parts) : 0;
-    return !step || fmodl(pt_json_exact(value), step) == 0;
-}
-
 static void list_constants(compiler *compile, const pt_parts *parts) {
+    if (pt_parts_constant(parts, MAX_ENUM_VALUES))
+        pt_schema_refuse(&compile->reader, pt_parts_find(parts, "enum"),
+                         "\"enum\" has more than %d values", MAX_ENUM_VALUES);
     json_t *value;
     for (size_t i = 0; (value = pt_parts_constant(parts, i)); i++)
-        if (is_allowed(compile, parts, value))
+        if (is_allowed(compile, parts, value, true))
             pt_push(&compile->grammar.list,
                     pt_json_constant(&compile->grammar, value, MAX_CONSTANT_DEPTH));
 }

@@ -83,9 +83,9 @@ typedef enum form {
     OBJECT,
     SCHEMA,
     SCHEMAS,
-    // These three ask for what no grammar can enforce, but for the value that asks nothing.
+    SCHEMA_OR_TUPLE,
+    // These two ask for what no grammar can enforce, but for the value that asks nothing.
     ONLY_FALSE,
-    ONLY_ANY_STRING,
     NEVER,
 } form;
 
@@ -99,6 +99,7 @@ static const char *const form_names[] = {
     [OBJECT] = "an object",
     [SCHEMA] = "a schema",
     [SCHEMAS] = "a list of one or more schemas",
+    [SCHEMA_OR_TUPLE] = "a schema or a list of them",
 };
 
 // Any other keyword is an annotation.
@@ -117,10 +118,12 @@ static const struct keyword {
     {"properties", OBJECT, PT_JSON_OBJECT},
     {"required", STRINGS, PT_JSON_OBJECT},
     {"additionalProperties", SCHEMA, PT_JSON_OBJECT},
+    {"propertyNames", SCHEMA, PT_JSON_OBJECT},
     {"minProperties", COUNT, PT_JSON_OBJECT},
     {"maxProperties", COUNT, PT_JSON_OBJECT},
     {"discriminator", ANYTHING, PT_JSON_OBJECT},
-    {"items", SCHEMA, PT_JSON_ARRAY},
+    {"items", SCHEMA_OR_TUPLE, PT_JSON_ARRAY},
+    {"additionalItems", SCHEMA, PT_JSON_ARRAY},
     {"prefixItems", ARRAY, PT_JSON_ARRAY},
     {"minItems", COUNT, PT_JSON_ARRAY},
     {"maxItems", COUNT, PT_JSON_ARRAY},
@@ -134,7 +137,6 @@ static const struct keyword {
     {"exclusiveMaximum", NUMBER, PT_JSON_NUMBER},
     {"multipleOf", NUMBER, PT_JSON_NUMBER},
     {"uniqueItems", ONLY_FALSE, 0},
-    {"propertyNames", ONLY_ANY_STRING, 0},
     {"not", NEVER, 0},
     {"if", NEVER, 0},
     {"contains", NEVER, 0},
@@ -172,10 +174,10 @@ static bool has_form(const json_t *value, form wanted) {
         return json_is_object(value) || json_is_boolean(value);
     case SCHEMAS:
         return json_array_size(value) > 0;
+    case SCHEMA_OR_TUPLE:
+        return has_form(value, SCHEMA) || json_is_array(value);
     case ONLY_FALSE:
         return json_is_false(value);
-    case ONLY_ANY_STRING:
-        return json_object_size(value) == 1 && pt_span_is(pt_json_span_at(value, "type"), "string");
     default:
         return wanted == ANYTHING;
     }

@@ -120,11 +120,28 @@ pt_parts pt_parts_of_property(pt_schema_reader *reader, const pt_parts *parts, c
     return inner;
 }
 
+pt_parts pt_parts_of_keys(pt_schema_reader *reader, const pt_parts *parts) {
+    pt_parts inner = {0};
+    for (size_t i = 0; i < parts->count; i++)
+        pt_parts_add(reader, &inner, pt_part_keyword(parts, i, "propertyNames"));
+    return inner;
+}
+
+// Before draft 2020-12, a list in "items" was what "prefixItems" is now.
+static bool has_old_tuple(const pt_parts *parts, size_t index) {
+    return json_is_array(pt_part_keyword(parts, index, "items"));
+}
+
+const json_t *pt_part_first_items(const pt_parts *parts, size_t index) {
+    return pt_part_keyword(parts, index, has_old_tuple(parts, index) ? "items" : "prefixItems");
+}
+
 pt_parts pt_parts_of_item(pt_schema_reader *reader, const pt_parts *parts, size_t index) {
     pt_parts inner = {0};
     for (size_t i = 0; i < parts->count; i++) {
-        const json_t *listed = json_array_get(pt_part_keyword(parts, i, "prefixItems"), index);
-        pt_parts_add(reader, &inner, listed ? listed : pt_part_keyword(parts, i, "items"));
+        const json_t *listed = json_array_get(pt_part_first_items(parts, i), index);
+        const char *rest = has_old_tuple(parts, i) ? "additionalItems" : "items";
+        pt_parts_add(reader, &inner, listed ? listed : pt_part_keyword(parts, i, rest));
     }
     return inner;
 }

@@ -88,7 +88,11 @@ pt_interval pt_parts_interval(const pt_parts *parts);
 // The bounds on the size of a string, an array or an object.
 pt_interval pt_parts_sizes(const pt_parts *parts, unsigned type);
 
-// What they ask of a property, which is an additional one if `key` is NULL; and of an item.
+// The schemas that one part gives to an array's first items, or NULL.
+const json_t *pt_part_first_items(const pt_parts *parts, size_t index);
+
+// What they ask of each key; of a property, an additional one if `key` is NULL; and of an item.
+pt_parts pt_parts_of_keys(pt_schema_reader *reader, const pt_parts *parts);
 pt_parts pt_parts_of_property(pt_schema_reader *reader, const pt_parts *parts, const char *key);
 pt_parts pt_parts_of_item(pt_schema_reader *reader, const pt_parts *parts, size_t index);
 
@@ -106,7 +110,9 @@ static inline bool pt_parts_have_constants(const pt_parts *parts) {
 json_t *pt_parts_constant(const pt_parts *parts, size_t index);
 
 // Whether `value` surely breaks a keyword. It tries only types, constants, bounds and sizes.
-bool pt_parts_reject(pt_schema_reader *reader, const pt_parts *parts, const json_t *value);
+// `is_own` says that it came from pt_parts_constant, which saves looking for it there.
+bool pt_parts_reject(pt_schema_reader *reader, const pt_parts *parts, const json_t *value,
+                     bool is_own);
 
 // Whether it is certain that nothing written for `written` is valid under `other`.
 bool pt_parts_are_apart(pt_schema_reader *reader, const pt_parts *written, const pt_parts *other);

@@ -65,7 +65,8 @@ static long double measure(const json_t *value) {
     return json_is_number(value) ? pt_json_exact(value) : size;
 }
 
-bool pt_parts_reject(pt_schema_reader *reader, const pt_parts *parts, const json_t *value) {
+bool pt_parts_reject(pt_schema_reader *reader, const pt_parts *parts, const json_t *value,
+                     bool is_own) {
     unsigned type = pt_json_type_of(value);
     pt_bound point = {measure(value), false};
     if (!pt_schema_spend(reader, parts->count + json_string_length(value) / 16) ||
@@ -73,7 +74,11 @@ bool pt_parts_reject(pt_schema_reader *reader, const pt_parts *parts, const json
         (type > PT_JSON_BOOLEAN &&
          do_not_meet(bounds_on(parts, type), (pt_interval){point, point})))
         return true;
+    const json_t *origin =
+        is_own && !pt_parts_find(parts, "const") ? pt_parts_find(parts, "enum") : NULL;
     for (size_t i = 0; i < parts->count; i++) {
+        if (parts->items[i].schema == origin)
+            continue;
         const json_t *only = pt_part_keyword(parts, i, "const");
         const json_t *values = pt_part_keyword(parts, i, "enum");
         if ((only && !equal(reader, only, value)) || (values && !lists(reader, values, value)))
@@ -87,7 +92,8 @@ static bool rejects_constants(pt_schema_reader *reader, const pt_parts *judge,
                               const pt_parts *source) {
     const json_t *value;
     for (size_t i = 0; (value = pt_parts_constant(source, i)); i++)
-        if (!pt_parts_reject(reader, judge, value) && !pt_parts_reject(reader, source, value))
+        if (!pt_parts_reject(reader, judge, value, false) &&
+            !pt_parts_reject(reader, source, value, true))
             return false;
     return true;
 }
