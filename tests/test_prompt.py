@@ -195,6 +195,12 @@ def test_real_templates_take_awkward_conversations_and_lose_nothing(show, templa
         assert ("Oslo" in prompt) == (TWO_CALLS in messages)
 
 
+def test_real_templates_take_a_parameter_that_may_be_null(show, template):
+    parameters = {"type": "object", "properties": {"nickname": {"type": ["string", "null"]}}}
+    tool = {"type": "function", "function": {"name": "greet", "parameters": parameters}}
+    assert "nickname" in show(template[0], [ASK], tools=[tool])
+
+
 def test_tools_go_into_the_system_prompt_and_the_prompt_only_grows(show):
     messages = [SYSTEM, AGAIN, ONE_CALL, result("a", "Dry"), result("a", "Warm"), REPLY]
     prompts = [show(TURNS, messages[:end], tools=[WEATHER]) for end in (2, 3, 5, 6)]
@@ -243,6 +249,11 @@ def test_a_refusal_that_no_repair_helps_gives_its_cause(show):
     assert_fails(show(ALTERNATING, [turn("user", "")], check=False), "Turns must alternate")
 
 
+def test_a_tool_whose_calls_could_not_be_read_is_refused_by_name(show):
+    tools = [{"type": "function", "function": {"name": "files:read"}}]
+    assert_fails(show(TURNS, [ASK], check=False, tools=tools), "'files:read'")
+
+
 SCHEMA = {"response_format": {"type": "json_object"}}
 SWITCH = TURNS + "{{ '<think></think>' if enable_thinking is false }}"
 
@@ -268,8 +279,8 @@ def test_thinking(show, source, fields, ending, thinks_first):
 
 
 def test_a_request_cannot_replace_the_templates_own_variables(show):
-    variables = {"bos_token": "x", "messages": [], "mood": "calm"}
-    source = "{{ bos_token }}{{ mood }}" + TURNS
+    variables = {"bos_token": "x", "messages": [], "documents": "calm"}
+    source = "{{ bos_token }}{{ documents }}" + TURNS
     assert show(source, [AGAIN], chat_template_kwargs=variables) == "<s>calm<user>And Oslo?"
 
 
@@ -313,6 +324,7 @@ def test_llama_cpp_takes_the_grammar_of_a_call(show, tmp_path, source, thinks, s
 
 CONTROL = ["<|im_start|>", "<|im_end|>", "<|tool_call_start|>", "<|tool_call_end|>", "[/THINK]"]
 ADDED = [
+    "<|user|>",
     "<think>",
     "</think>",
     "<tool_call>",
@@ -351,8 +363,8 @@ def specials(palmtune, path, messages, **fields):
 @pytest.mark.parametrize(
     ("source", "markers"),
     [
-        (CHATML, ADDED[2:]),
-        (CHATML.replace("m.content", "m.content | trim | tojson"), ADDED[2:]),
+        (CHATML, ADDED[3:]),
+        (CHATML.replace("m.content", "m.content | trim | tojson"), ADDED[3:]),
         (PYTHON_STYLE, CONTROL[2:4]),
     ],
     ids=["hermes", "filtered", "python"],
@@ -375,6 +387,11 @@ def test_special_tokens_in_a_request_stay_text(palmtune, model, source, markers)
     harmless = tokens("hello")
     assert set(harmless) == {"<s>", "<|im_start|>", "<|im_end|>", *markers}
     assert tokens("ÿ".join(["<s>", "</s>", *CONTROL, *ADDED])) == harmless
+
+
+def test_an_added_token_that_the_template_puts_together_stays_text(palmtune, model):
+    path = model("{% for m in messages %}{{ '<|' + m.role + '|>' + m.content }}{% endfor %}")
+    assert specials(palmtune, path, [turn("user", "<|user|>")]) == ["<s>", "<|user|>"]
 
 
 @pytest.mark.parametrize(

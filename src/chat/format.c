@@ -11,10 +11,11 @@ bool pt_chat_template_render(const pt_chat_format *format, const pt_chat_templat
                              json_t *messages, json_t *tools, json_t *variables,
                              pt_marked_text *output, pt_error *error) {
     json_t *no_tools = template->needs_tool_list ? json_array() : json_null();
-    json_t *plain = json_pack("{sO sO sn}", "messages", messages, "tools", tools ? tools : no_tools,
-                              "documents");
+    json_t *plain = json_pack("{sn}", "documents");
+    bool ok = (!variables || json_object_update(plain, variables) == 0) &&
+              json_object_set(plain, "messages", messages) == 0 &&
+              json_object_set(plain, "tools", tools ? tools : no_tools) == 0;
     json_decref(no_tools);
-    bool ok = plain && (!variables || json_object_update_missing(plain, variables) == 0);
     const char *name;
     json_t *value;
     json_object_foreach(format->variables, name, value) json_object_del(plain, name);
@@ -73,9 +74,10 @@ static void probe_tool_use(const pt_chat_format *format, pt_chat_template *templ
         if (sample && writes(format, template, messages, probe_tools, sample))
             template->syntax = syntax;
     }
-    template->writes_calls = template->syntax &&writes_calls;
-    template->writes_results =
-        template->syntax &&writes(format, template, probe_round_trip, probe_tools, "TheResult");
+    if (!template->syntax)
+        return;
+    template->writes_calls = writes_calls;
+    template->writes_results = writes(format, template, probe_round_trip, probe_tools, "TheResult");
 }
 
 static bool add_template(pt_chat_format *format, pt_chat_template *template, pt_span source,
@@ -116,6 +118,8 @@ pt_chat_format *pt_chat_format_create(pt_span template, pt_span bos, pt_span eos
         json_pack("{ss% ss% sb}", "bos_token", bos.size ? bos.data : "", bos.size, "eos_token",
                   eos.size ? eos.data : "", eos.size, "add_generation_prompt", true);
     add_markers(&format->markup);
+    pt_buffer_add(&format->markup, bos);
+    pt_buffer_add(&format->markup, eos);
     if (format->variables ? add_template(format, &format->usual, template, error)
                           : PT_FAIL(error, "the start and end tokens must be UTF-8"))
         return format;

@@ -3,6 +3,7 @@
 #include "chat/format.h"
 #include "chat/history.h"
 #include "chat/reply_grammar.h"
+#include "chat/syntax/scanner.h"
 
 // What is tried, in this order, on a conversation that the template refuses. Each includes those
 // before it.
@@ -12,6 +13,7 @@ typedef enum repair {
     REPAIR_SEVERAL_CALLS,
     REPAIR_TURNS,
     REPAIR_CALLS_AS_TEXT,
+    REPAIR_TOOLS_AS_TEXT, // Only where the model calls them as Hermes does.
     REPAIR_COUNT,
 } repair;
 
@@ -37,8 +39,10 @@ static const pt_call_syntax *syntax_of(const pt_chat_template *template) {
 static bool render_with(pt_prompt *prompt, const pt_chat_template *template, const pt_chat *chat,
                         repair level, pt_error *error) {
     bool as_text = level >= REPAIR_CALLS_AS_TEXT;
+    bool offers_tools = !template->syntax || (level >= REPAIR_TOOLS_AS_TEXT &&
+                                              template->syntax == &pt_call_syntaxes[PT_HERMES]);
     pt_rewriting how = {
-        .tools = template->syntax ? NULL : chat->tools,
+        .tools = offers_tools ? chat->tools : NULL,
         .calls = template->writes_calls && !as_text ? NULL : syntax_of(template),
         .results_as_user = !template->writes_results || as_text,
         .no_system = !template->has_system,
@@ -47,7 +51,7 @@ static bool render_with(pt_prompt *prompt, const pt_chat_template *template, con
         .alternate = level >= REPAIR_TURNS,
     };
     json_t *messages = pt_rewrite_history(chat->messages, &how, error);
-    json_t *tools = template->syntax ? chat->tools : NULL;
+    json_t *tools = offers_tools ? NULL : chat->tools;
     json_t *completed = tools && level >= REPAIR_TOOLS ? complete_tools(tools) : NULL;
     bool ok = messages && pt_chat_template_render(prompt->format, template, messages,
                                                   completed ? completed : tools, chat->variables,
@@ -157,6 +161,18 @@ static pt_thinking thinking_of(const pt_chat *chat, bool constrained) {
     return constrained ? PT_THINKING_OFF : PT_THINKING_DEFAULT;
 }
 
+static bool check_tool_names(const json_t *tools, pt_error *error) {
+    for (size_t i = 0; i < json_array_size(tools); i++) {
+        const json_t *function = json_object_get(json_array_get(tools, i), "function");
+        pt_span name = pt_json_span_at(function, "name");
+        if (!pt_is_word(name))
+            return PT_REFUSE(error, PT_CAUSE_REQUEST,
+                             "a call cannot name the tool '%.80s'; use letters, digits and _-.",
+                             name.data);
+    }
+    return true;
+}
+
 bool pt_prompt_build(pt_prompt *prompt, const pt_chat_format *format, const pt_chat *chat,
                      pt_error *error) {
     *prompt = (pt_prompt){.format = format};
@@ -166,6 +182,8 @@ bool pt_prompt_build(pt_prompt *prompt, const pt_chat_format *format, const pt_c
         shown.tools = NULL;
     if (chat->tool_choice == PT_TOOLS_REQUIRED && !shown.tools)
         return PT_REFUSE(error, PT_CAUSE_REQUEST, "a call is required, but there are no tools");
+    if (!check_tool_names(shown.tools, error))
+        return false;
     const pt_chat_template *template =
         shown.tools && format->with_tools.compiled ? &format->with_tools : &format->usual;
     prompt->reply = (pt_reply_shape){

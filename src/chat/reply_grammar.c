@@ -72,7 +72,7 @@ static bool list_keys(json_t *parameters, json_t *keys, json_t *required) {
 // NAME-from-i starts the list at key i or later, and NAME-after-i goes on with it from there.
 static bool add_pair(pt_buffer *grammar, const pt_call_syntax *syntax, const char *name, size_t i,
                      const char *key, bool is_required, pt_error *error) {
-    if (!*key || !pt_span_is(pt_scan_word(&(pt_scanner){.text = pt_span_of(key)}), key))
+    if (!pt_is_word(pt_span_of(key)))
         return PT_REFUSE(error, PT_CAUSE_REQUEST,
                          "this model's syntax for calls cannot write the key '%.80s'", key);
     pt_buffer_print(grammar, "%s-pair-%zu ::=", name, i);

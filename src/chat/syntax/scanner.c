@@ -58,3 +58,7 @@ pt_span pt_scan_word(pt_scanner *scanner) {
     }
     return (pt_span){scanner->text.data + start, end - start};
 }
+
+bool pt_is_word(pt_span text) {
+    return text.size > 0 && pt_scan_word(&(pt_scanner){.text = text}).size == text.size;
+}

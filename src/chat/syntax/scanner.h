@@ -32,6 +32,9 @@ bool pt_scan_until(pt_scanner *scanner, const char *end, pt_span *before);
 // A name or a key with no quotes: up to the punctuation of any syntax, less white space around it.
 pt_span pt_scan_word(pt_scanner *scanner);
 
+// Whether all of `text` is read as one such word.
+bool pt_is_word(pt_span text);
+
 // Adds a value as JSON. It may be JSON or Python, with keys that have no quotes and, unless `quote`
 // is NULL, with strings between two of those. Numbers keep their digits.
 bool pt_scan_literal(pt_scanner *scanner, const char *quote, pt_buffer *json);
