@@ -327,6 +327,10 @@ def test_a_prompt_is_cached_after_a_restart_if_state_is_saved_and_is_never_logge
     ("flags", "words"),
     [
         (["--host", "phone.test"], "is not an address"),
+        (["--allow-host", "phone.test:7256"], "no port"),
+        (["--allow-origin", "*"], "one site"),
+        (["--allow-origin", "app.test"], "one site"),
+        (["--allow-origin", "https://app.test/chat"], "no path"),
         (["--api-key", ""], "a key must have"),
         (["-m", "absent.gguf"], "absent.gguf"),
     ],

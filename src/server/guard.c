@@ -14,6 +14,28 @@ static bool has_name(pt_names names, pt_span name) {
     return false;
 }
 
+// Whether `text` has none of `marks`, but for a last slash.
+static bool lacks(const char *text, const char *marks) {
+    const char *mark = text + strcspn(text, marks);
+    return mark > text && (!*mark || strcmp(mark, "/") == 0);
+}
+
+bool pt_guard_check(const pt_guard *guard, pt_error *error) {
+    for (size_t i = 0; i < guard->hosts.count; i++)
+        if (!lacks(guard->hosts.items[i], ":/*, "))
+            return PT_FAIL(error,
+                           "the host '%s' must be one name with no port, such as phone.local",
+                           guard->hosts.items[i]);
+    for (size_t i = 0; i < guard->origins.count; i++) {
+        const char *site = strstr(guard->origins.items[i], "://");
+        if (!site || !lacks(site + strlen("://"), "/*, "))
+            return PT_FAIL(
+                error, "the origin '%s' must be one site with no path, such as https://app.example",
+                guard->origins.items[i]);
+    }
+    return true;
+}
+
 static bool is_address(int family, pt_span name) {
     char text[INET6_ADDRSTRLEN] = "";
     if (name.size >= sizeof text)

@@ -1,6 +1,7 @@
 // Who may use the server. Any app or web page on the device can reach its port.
 #pragma once
 
+#include "base/error.h"
 #include "base/span.h"
 
 typedef struct pt_names {
@@ -13,6 +14,9 @@ typedef struct pt_guard {
     pt_names hosts;   // Names that the server goes by, besides localhost and any address.
     pt_names origins; // Of other sites whose pages may call it.
 } pt_guard;
+
+// Refuses a name that no request could match.
+bool pt_guard_check(const pt_guard *guard, pt_error *error);
 
 // Each takes a header's value, or NULL if the request lacks it.
 

@@ -76,7 +76,8 @@ static bool start_service(pt_server *server, const pt_server_options *options,
     return task.ok;
 }
 
-static bool serve(pt_server *server, const pt_server_options *options, pt_error *error) {
+static bool serve(pt_server *server, const pt_server_options *options, pt_guard guard,
+                  pt_error *error) {
     pt_console *console = &server->console;
     console->network = server->network;
     console->tasks.worker = server->service.worker;
@@ -85,8 +86,7 @@ static bool serve(pt_server *server, const pt_server_options *options, pt_error 
     pt_buffer *all = &server->routes;
     pt_buffer_add(all, (pt_span){(const char *)routes, sizeof routes});
     pt_console_add_routes(console, all);
-    pt_site site = {(const void *)all->data, all->size / sizeof *routes, &server->service,
-                    (pt_guard){server->access.key.text, options->hosts, options->origins}};
+    pt_site site = {(const void *)all->data, all->size / sizeof *routes, &server->service, guard};
     return pt_buffer_check(all, error) &&
            pt_network_serve(server->network, &site, &console->log.notes, error);
 }
@@ -97,10 +97,12 @@ pt_server *pt_server_start(const pt_server_options *options, const pt_progress *
     if (!server)
         return NULL;
     pt_console_init(&server->console, options->worker.runner.notes);
+    pt_guard guard = {server->access.key.text, options->hosts, options->origins};
     // The port comes first, so that one that is taken fails before the model loads.
-    server->network = pt_network_open(&options->access, &server->access, error);
+    if (pt_guard_check(&guard, error))
+        server->network = pt_network_open(&options->access, &server->access, error);
     if (server->network && start_service(server, options, progress, error) &&
-        serve(server, options, error))
+        serve(server, options, guard, error))
         return server;
     pt_server_stop(server);
     return NULL;
