@@ -156,6 +156,7 @@ def test_export(palmtune, model, tmp_path):
         assert "Wrote chat-1.md" in chat.say("/export")
         chat.say("/export my chat.JSON")
         assert "exists" in chat.say("/export my model.gguf")
+        assert "exists" in chat.say("/export 'my chat.JSON'")
     assert (tmp_path / "chat-1.md").read_text().endswith("## Assistant\n\nNoted well.\n")
     assert json.loads((tmp_path / "my chat.JSON").read_text()) == stored(palmtune)
     assert model.read_bytes().startswith(b"GGUF")

@@ -229,6 +229,11 @@ def test_a_prompt_longer_than_the_context_gets_one_line(palmtune, run, tiny):
     assert_fails(run(tiny, prompt, "-c", 96), f"{len(tokens)} tokens", "96")
 
 
+def test_an_empty_file_is_no_message(palmtune, tiny, tmp_path):
+    (tmp_path / "empty.txt").touch()
+    assert_fails(palmtune("run", "-m", tiny, "-f", tmp_path / "empty.txt"), "the message is empty")
+
+
 def test_an_empty_prompt_needs_a_start_token(run, tiny):
     assert run(tiny, "", "-n", 3).returncode == 0
     assert_fails(run(TINY.write(tiny, TINY.tensors(), add_bos_token=False), ""), "empty")

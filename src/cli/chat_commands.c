@@ -39,10 +39,10 @@ static const char *field(const cli_session *session, const char *name) {
 void cli_show_chat(const json_t *conversation) {
     const char *model = pt_json_text_at(conversation, "model");
     if (pt_id_of(conversation))
-        cli_aside("Chat %" PRId64 " with %s: %s", pt_id_of(conversation), basename(model),
+        cli_aside("Chat %" PRId64 " with %s: %s", pt_id_of(conversation), pt_last_part(model),
                   pt_json_text_at(conversation, "title"));
     else
-        cli_aside("A new chat with %s. /help lists the commands.", basename(model));
+        cli_aside("A new chat with %s. /help lists the commands.", pt_last_part(model));
     cli_show_transcript(conversation);
 }
 
@@ -128,10 +128,15 @@ static bool rename_chat(cli_session *session, const char *title, pt_error *error
 
 // No shell has seen the argument, but users type it as they would there.
 static bool expand_path(pt_path *path, const char *typed, pt_error *error) {
+    int size = (int)strlen(typed);
+    if (size > 2 && strchr("'\"", *typed) && typed[size - 1] == *typed) {
+        typed++;
+        size -= 2;
+    }
     const char *home = getenv("HOME");
     return home && strncmp(typed, "~/", 2) == 0
-               ? pt_path_format(path, error, "%s%s", home, typed + 1)
-               : pt_path_format(path, error, "%s", typed);
+               ? pt_path_format(path, error, "%s%.*s", home, size - 1, typed + 1)
+               : pt_path_format(path, error, "%.*s", size, typed);
 }
 
 static bool export(cli_session *session, const char *argument, pt_error *error) {
@@ -258,6 +263,7 @@ static const struct command {
     {"delete", "[NUMBER]", delete, "delete a chat"},
     {"help", "", help, "show this"},
     {"quit", "", quit, "leave, as Ctrl-D does"},
+    {"exit", "", quit, "the same"},
 };
 
 static bool help(cli_session *session, const char *argument, pt_error *error) {

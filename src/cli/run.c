@@ -100,6 +100,8 @@ static bool run_text(const request *wanted, pt_span text, pt_error *error) {
         asked.text = text;
         return answer(&asked, &wanted->overrides, error);
     }
+    if (text.size == 0)
+        return PT_FAIL(error, "the message is empty");
     asked.chat = (pt_chat){.messages = json_array(),
                            .schema = wanted->schema,
                            .thinking = pt_reply_thinking(wanted->reply.settings)};
