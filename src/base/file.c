@@ -24,6 +24,11 @@ bool pt_path_format(pt_path *path, pt_error *error, const char *format, ...) {
     return true;
 }
 
+const char *pt_last_part(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 bool pt_make_folders(const char *path, pt_error *error) {
     pt_path folder;
     if (!pt_path_format(&folder, error, "%s/", path))

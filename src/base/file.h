@@ -15,6 +15,9 @@ typedef struct pt_path {
 
 PT_PRINTF(3) bool pt_path_format(pt_path *path, pt_error *error, const char *format, ...);
 
+// What follows the last slash, or all of a path that has none.
+const char *pt_last_part(const char *path);
+
 // Like mkdir -p; new folders are private to the user.
 bool pt_make_folders(const char *path, pt_error *error);
 

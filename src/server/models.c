@@ -3,8 +3,7 @@
 #include "store/model_name.h"
 
 static void name_after_file(pt_served_model *model) {
-    const char *slash = strrchr(model->source.text, '/');
-    pt_span name = pt_without_gguf_suffix(pt_span_of(slash ? slash + 1 : model->source.text));
+    pt_span name = pt_without_gguf_suffix(pt_span_of(pt_last_part(model->source.text)));
     snprintf(model->name, sizeof model->name, "%.*s", (int)name.size, name.data);
 }
 

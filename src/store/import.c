@@ -1,6 +1,5 @@
 #include "store/download.h"
 #include "store/pull.h"
-#include "store/source.h"
 #include "store/staging.h"
 #include "store/storage.h"
 

@@ -24,11 +24,10 @@ static json_t *describe_device(const pt_device *device) {
 }
 
 static json_t *describe_model(const pt_model_file *model) {
-    const char *slash = strrchr(model->name, '/');
-    return json_pack("{s:o, s:o, s:I, s:I, s:b}", "file",
-                     pt_json_text(slash ? slash + 1 : model->name), "quantization",
-                     pt_json_text(model->quantization), "size_bytes", (json_int_t)model->size,
-                     "decode_bytes", (json_int_t)model->decode_bytes, "stand_in", model->stand_in);
+    return json_pack("{s:o, s:o, s:I, s:I, s:b}", "file", pt_json_text(pt_last_part(model->name)),
+                     "quantization", pt_json_text(model->quantization), "size_bytes",
+                     (json_int_t)model->size, "decode_bytes", (json_int_t)model->decode_bytes,
+                     "stand_in", model->stand_in);
 }
 
 json_t *pt_result_create(const char *kind, const pt_device *device, const pt_model_file *model) {

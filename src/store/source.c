@@ -6,11 +6,6 @@
 #include "base/numbers.h"
 #include "store/model_name.h"
 
-const char *pt_last_part(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 // Drops `prefix`, in any letter case, if the text starts with it.
 static bool skip(pt_span *text, const char *prefix) {
     size_t size = strlen(prefix);

@@ -16,6 +16,3 @@ typedef struct pt_source {
 
 // A link to Hugging Face, or one that starts with `endpoint`, names a repository.
 bool pt_source_parse(pt_source *source, const char *text, const char *endpoint, pt_error *error);
-
-// What follows the last '/'.
-const char *pt_last_part(const char *path);
