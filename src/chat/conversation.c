@@ -6,7 +6,7 @@
 #include "chat/prompt.h"
 #include "chat/reply_settings.h"
 #include "chat/saved_states.h"
-#include "store/library.h"
+#include "store/library/library.h"
 #include "store/stand_in.h"
 
 static bool check_text(const char *what, const json_t *value, size_t limit, pt_error *error) {

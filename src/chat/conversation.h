@@ -3,7 +3,7 @@
 
 #include "chat/runner.h"
 #include "store/conversations.h"
-#include "store/library.h"
+#include "store/library/library.h"
 
 enum { PT_MAX_MESSAGE_BYTES = 4 << 20, PT_MAX_TITLE_BYTES = 400 };
 

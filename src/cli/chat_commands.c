@@ -12,7 +12,7 @@
 #include "cli/reply_output.h"
 #include "cli/text.h"
 #include "store/conversation_export.h"
-#include "store/library.h"
+#include "store/library/library.h"
 
 bool cli_parse_chat_id(const char *text, int64_t *id, pt_error *error) {
     return cli_integer(&(cli_option){.target = id, CLI_RANGE(1, 1e15)}, text, error) ||

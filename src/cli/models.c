@@ -1,7 +1,7 @@
 #include "base/numbers.h"
 #include "cli/commands.h"
 #include "cli/json.h"
-#include "store/library.h"
+#include "store/library/library.h"
 #include "tune/models_report.h"
 
 static const char *text(const json_t *object, const char *key) {

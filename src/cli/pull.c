@@ -1,4 +1,4 @@
-#include "store/pull.h"
+#include "store/library/pull.h"
 #include "base/numbers.h"
 #include "cli/commands.h"
 

@@ -1,6 +1,6 @@
 #include "base/numbers.h"
 #include "cli/commands.h"
-#include "store/pull.h"
+#include "store/library/pull.h"
 
 bool cli_rm(const cli_call *call, pt_error *error) {
     const char *name = NULL;

@@ -1,6 +1,6 @@
 #include "server/models.h"
 
-#include "store/model_name.h"
+#include "store/library/model_name.h"
 
 static void name_after_file(pt_served_model *model) {
     pt_span name = pt_without_gguf_suffix(pt_span_of(pt_last_part(model->source.text)));

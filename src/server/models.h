@@ -3,7 +3,7 @@
 #pragma once
 
 #include "server/exchange.h"
-#include "store/library.h"
+#include "store/library/library.h"
 #include "store/model.h"
 
 typedef struct pt_served_model {

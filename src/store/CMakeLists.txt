@@ -1,31 +1,31 @@
 target_sources(palmtune_library PRIVATE
   backends.c
-  catalog.c
-  checksum.c
   conversation_export.c
   conversations.c
   database.c
-  download.c
   folders.c
-  hub.c
-  hub_choice.c
-  hub_convert.c
-  import.c
-  library.c
+  library/catalog.c
+  library/checksum.c
+  library/download.c
+  library/hub.c
+  library/hub_choice.c
+  library/hub_convert.c
+  library/import.c
+  library/library.c
+  library/model_name.c
+  library/pull.c
+  library/remote.c
+  library/remove.c
+  library/source.c
+  library/staging.c
+  library/storage.c
+  library/upload.c
   lock.c
   model.c
-  model_name.c
-  pull.c
-  remote.c
-  remove.c
   result.c
   results.c
   rows.c
   settings.c
-  source.c
-  staging.c
   stand_in.c
-  storage.c
   tuned.c
-  upload.c
 )

@@ -9,8 +9,8 @@
 #include "gguf/reader.h"
 #include "gguf/type_mix.h"
 #include "store/folders.h"
-#include "store/library.h"
-#include "store/model_name.h"
+#include "store/library/library.h"
+#include "store/library/model_name.h"
 #include "store/stand_in.h"
 
 // Reading all of a model would add seconds to every start on a phone. Models that differ in

@@ -1,7 +1,7 @@
 #include "tune/bench_suite.h"
 
 #include "base/numbers.h"
-#include "store/library.h"
+#include "store/library/library.h"
 #include "store/lock.h"
 #include "tune/bench_row.h"
 #include "tune/model_state.h"

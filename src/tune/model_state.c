@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "store/model_name.h"
+#include "store/library/model_name.h"
 #include "tune/applied.h"
 #include "tune/fit_setup.h"
 

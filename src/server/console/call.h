@@ -4,7 +4,7 @@
 #include "chat/openai_field.h"
 #include "server/console/console.h"
 #include "store/database.h"
-#include "store/library.h"
+#include "store/library/library.h"
 
 typedef struct pt_call {
     pt_console *console;

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "server/console/call.h"
-#include "store/pull.h"
-#include "store/upload.h"
+#include "store/library/pull.h"
+#include "store/library/upload.h"
 #include "tune/backend.h"
 #include "tune/fit_setup.h"
 #include "tune/model_state.h"

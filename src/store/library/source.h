@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "store/catalog.h"
+#include "store/library/catalog.h"
 
 // Texts that are not given are empty.
 typedef struct pt_source {

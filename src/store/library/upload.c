@@ -1,7 +1,7 @@
-#include "store/upload.h"
+#include "store/library/upload.h"
 
-#include "store/download.h"
-#include "store/storage.h"
+#include "store/library/download.h"
+#include "store/library/storage.h"
 
 static bool open_file(pt_upload *upload, uint64_t size, pt_error *error) {
     pt_staging *staging = &upload->staging;

@@ -1,4 +1,4 @@
-#include "store/storage.h"
+#include "store/library/storage.h"
 
 #include <dirent.h>
 #include <sys/statvfs.h>

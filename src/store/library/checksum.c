@@ -1,4 +1,4 @@
-#include "store/checksum.h"
+#include "store/library/checksum.h"
 
 #include <inttypes.h>
 

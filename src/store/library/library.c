@@ -1,4 +1,4 @@
-#include "store/library.h"
+#include "store/library/library.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -7,7 +7,7 @@
 #include "gguf/model_writer.h"
 #include "gguf/reader.h"
 #include "store/folders.h"
-#include "store/model_name.h"
+#include "store/library/model_name.h"
 #include "store/settings.h"
 
 static const char default_setting[] = "default_model";

@@ -1,10 +1,10 @@
-#include "store/hub.h"
+#include "store/library/hub.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 
 #include "base/buffer.h"
-#include "store/remote.h"
+#include "store/library/remote.h"
 
 enum { MAX_PAGES = 200 }; // Of a thousand entries each.
 

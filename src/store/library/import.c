@@ -1,7 +1,7 @@
-#include "store/download.h"
-#include "store/pull.h"
-#include "store/staging.h"
-#include "store/storage.h"
+#include "store/library/download.h"
+#include "store/library/pull.h"
+#include "store/library/staging.h"
+#include "store/library/storage.h"
 
 typedef struct job {
     pt_staging staging;

@@ -2,9 +2,9 @@
 
 #include "engine/native/weight_cache.h"
 #include "store/folders.h"
-#include "store/model_name.h"
-#include "store/pull.h"
-#include "store/staging.h"
+#include "store/library/model_name.h"
+#include "store/library/pull.h"
+#include "store/library/staging.h"
 
 static bool remove_download(const char *name, pt_error *error) {
     pt_staging staging;

@@ -1,4 +1,4 @@
-#include "store/catalog.h"
+#include "store/library/catalog.h"
 
 #include "base/numbers.h"
 

@@ -1,7 +1,7 @@
 // Fetching one file so that it can be stopped at any moment, even by kill -9, and taken up again.
 #pragma once
 
-#include "store/checksum.h"
+#include "store/library/checksum.h"
 
 typedef struct pt_download {
     const char *url;

@@ -1,9 +1,9 @@
-#include "store/hub_choice.h"
+#include "store/library/hub_choice.h"
 
 #include <fnmatch.h>
 
 #include "base/numbers.h"
-#include "store/model_name.h"
+#include "store/library/model_name.h"
 
 enum { MOST_NAMED = 12 };
 

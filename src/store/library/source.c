@@ -1,10 +1,10 @@
-#include "store/source.h"
+#include "store/library/source.h"
 
 #include <ctype.h>
 #include <curl/curl.h>
 
 #include "base/numbers.h"
-#include "store/model_name.h"
+#include "store/library/model_name.h"
 
 // Drops `prefix`, in any letter case, if the text starts with it.
 static bool skip(pt_span *text, const char *prefix) {

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/progress.h"
-#include "store/library.h"
+#include "store/library/library.h"
 
 typedef struct pt_staging {
     pt_library_entry model; // What it will be in the library.

@@ -1,4 +1,4 @@
-#include "store/download.h"
+#include "store/library/download.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -9,8 +9,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/numbers.h"
-#include "store/remote.h"
-#include "store/storage.h"
+#include "store/library/remote.h"
+#include "store/library/storage.h"
 
 // What the next try does after one has failed.
 typedef enum next_try { GIVE_UP, RESUME, START_OVER } next_try;

@@ -1,7 +1,7 @@
 // A model that enters the library piece by piece, as it comes over a connection.
 #pragma once
 
-#include "store/staging.h"
+#include "store/library/staging.h"
 
 typedef struct pt_upload {
     pt_staging staging;

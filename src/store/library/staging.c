@@ -1,4 +1,4 @@
-#include "store/staging.h"
+#include "store/library/staging.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #include "store/folders.h"
-#include "store/model_name.h"
+#include "store/library/model_name.h"
+#include "store/library/source.h"
+#include "store/library/storage.h"
 #include "store/settings.h"
-#include "store/source.h"
-#include "store/storage.h"
 #include "text/utf8.h"
 
 enum { MAX_NAME_BYTES = 200 };

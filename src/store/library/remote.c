@@ -1,4 +1,4 @@
-#include "store/remote.h"
+#include "store/library/remote.h"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "store/model_name.h"
+#include "store/library/model_name.h"
 
 #include <ctype.h>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/progress.h"
-#include "store/library.h"
+#include "store/library/library.h"
 
 typedef struct pt_pull_request {
     const char *source; // A catalog name, OWNER/REPOSITORY or a link; see docs/library.md.

@@ -1,4 +1,4 @@
-#include "store/pull.h"
+#include "store/library/pull.h"
 
 #include <inttypes.h>
 #include <xxhash.h>
@@ -6,10 +6,10 @@
 #include "base/numbers.h"
 #include "gguf/format.h"
 #include "store/folders.h"
-#include "store/hub_choice.h"
-#include "store/hub_convert.h"
+#include "store/library/hub_choice.h"
+#include "store/library/hub_convert.h"
+#include "store/library/model_name.h"
 #include "store/model.h"
-#include "store/model_name.h"
 #include "store/settings.h"
 
 typedef struct job {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/json.h"
-#include "store/download.h"
-#include "store/source.h"
+#include "store/library/download.h"
+#include "store/library/source.h"
 
 typedef struct pt_hub {
     pt_path endpoint; // With no '/' at its end.

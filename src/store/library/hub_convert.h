@@ -2,8 +2,8 @@
 #pragma once
 
 #include "gguf/tensor_type.h"
-#include "store/hub.h"
-#include "store/staging.h"
+#include "store/library/hub.h"
+#include "store/library/staging.h"
 
 // Fails unless the source's folder has the files of a model, and `quantization` can be made.
 bool pt_repository_check_convertible(const pt_repository *repository, const char *quantization,

@@ -1,4 +1,4 @@
-#include "store/hub_convert.h"
+#include "store/library/hub_convert.h"
 
 #include <libgen.h>
 
@@ -7,7 +7,7 @@
 #include "gguf/convert/convert.h"
 #include "gguf/convert/tokenizer.h"
 #include "gguf/type_mix.h"
-#include "store/storage.h"
+#include "store/library/storage.h"
 
 static const char config_name[] = "config.json";
 static const char single_name[] = "model.safetensors";
