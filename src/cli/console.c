@@ -50,7 +50,7 @@ bool cli_dismiss_ctrl_c(void) {
 static struct {
     double due; // When to draw next; 0 before the first report.
     bool on_terminal;
-    bool drawn;
+    atomic_bool drawn; // A server's notes come from several threads.
     bool hidden;
 } bar;
 

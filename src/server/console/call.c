@@ -2,16 +2,6 @@
 
 #include <stdlib.h>
 
-static bool is_listed(const char *words, const char *word) {
-    for (const char *at = words; *at; at += strspn(at, ", ")) {
-        size_t size = strcspn(at, ",");
-        if (pt_span_is((pt_span){at, size}, word))
-            return true;
-        at += size;
-    }
-    return false;
-}
-
 // Jansson's own message would quote the body, which may hold a token.
 static bool read_body(pt_call *call, const char *members) {
     pt_span text = pt_buffer_span(&call->exchange->body);
@@ -19,11 +9,14 @@ static bool read_body(pt_call *call, const char *members) {
         json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES, NULL);
     if (!json_is_object(body))
         return PT_REFUSE(call->error, PT_CAUSE_REQUEST, "the body must be a JSON object");
-    for (void *at = json_object_iter(body); at; at = json_object_iter_next(body, at))
-        if (!is_listed(members, json_object_iter_key(at)))
-            return PT_REFUSE(call->error, PT_CAUSE_REQUEST, "'%.80s' is not one of: %s",
-                             json_object_iter_key(at), members);
-    return true;
+    bool are_known = true;
+    for (void *at = json_object_iter(body); are_known && at; at = json_object_iter_next(body, at)) {
+        pt_field name = {json_string(json_object_iter_key(at)), "member", call->body.asked,
+                         call->error};
+        are_known = pt_field_word(&name, members, NULL);
+        json_decref(name.value);
+    }
+    return are_known;
 }
 
 static bool read_id(pt_call *call, const char *pattern) {
@@ -36,8 +29,8 @@ static bool read_id(pt_call *call, const char *pattern) {
 
 void pt_call_answer(pt_console *console, const pt_console_route *route, pt_exchange *exchange) {
     pt_error error = {.message = "out of memory"}; // Jansson gives no other reason.
-    pt_call call = {
-        console, exchange, {.asked = &(pt_openai_request){0}, .error = &error}, .error = &error};
+    pt_openai_request unused;                      // A field that is refused leaves its name there.
+    pt_call call = {console, exchange, {.asked = &unused, .error = &error}, .error = &error};
     bool ready = (!route->has_id || read_id(&call, route->path)) &&
                  (!route->members || read_body(&call, route->members)) &&
                  (!route->uses_database || pt_database_open_usual(&call.database, &error));
