@@ -34,6 +34,7 @@ def test_a_draft_becomes_a_chat(console: Console) -> None:
     assert (asked["content"], reply["content"], written(task)) == ("Well?", *["Yes, é🙂"] * 2)
     assert reply["reply"]["tokens_per_second"] > 0
     assert task["text"] is None
+    assert reply["reply"]["model"] == task["result"]["runtime"]["model"] == "actor"
     assert console(f"GET /api/chats/{task['chat']}")["messages"] == [asked, reply]
     assert console("GET /api/chats/new")["system"] == "Be brief."
     assert any("wrote 2" in line for line in console.events.log)

@@ -9,7 +9,7 @@ bool pt_call_change_chat(const pt_call *call, json_t *chat, json_t *changes) {
     const char *name = pt_json_text_at(changes, "model");
     pt_library_entry model;
     if (name && (!pt_conversation_find_model(&model, name, call->error) ||
-                 json_object_set_new(changes, "model", pt_json_text(model.path.text)) != 0))
+                 json_object_set_new(changes, "model", pt_json_text(model.name)) != 0))
         return false;
     return pt_conversation_change(&call->database, chat, changes, NULL, call->error);
 }
