@@ -220,7 +220,7 @@ void cli_print_verdict(const pt_verdict *verdict, bool applied) {
     print_gain("the default settings", findings->speeds, findings->default_speeds);
     print_conditions(&search->rig);
     print_warnings(verdict);
-    if (verdict->overruled)
+    if (applied && verdict->overruled)
         puts("Stored, but the backend setting runs this model elsewhere; 'palmtune backend use "
              "auto' follows the winner.");
     else

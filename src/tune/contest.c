@@ -67,9 +67,9 @@ static bool was_timed(const pt_arm *arm) {
     return !arm->rejection[0] && arm->phases[PT_DECODE].merits.count > 0;
 }
 
-const char *pt_contest_rejection(const pt_contest *contest, const pt_backend *backend) {
-    const pt_race *race = contest->races;
-    const char *rejection = "";
+// NULL if the race has no arm at that place.
+static const char *rejection_in(const pt_race *race, const pt_backend *backend) {
+    const char *rejection = NULL;
     for (const pt_arm *arm = race->arms + race->arm_count; arm-- > race->arms;) {
         if (!pt_backend_same_place(&arm->config.backend, backend))
             continue;
@@ -78,6 +78,11 @@ const char *pt_contest_rejection(const pt_contest *contest, const pt_backend *ba
         rejection = arm->rejection;
     }
     return rejection;
+}
+
+const char *pt_contest_rejection(const pt_contest *contest, const pt_backend *backend) {
+    const char *latest = rejection_in(pt_contest_final(contest), backend);
+    return latest ? latest : rejection_in(contest->races, backend);
 }
 
 static pt_pairing alone(const pt_arm *arm) {
@@ -249,31 +254,38 @@ typedef struct finalists {
     size_t count;
 } finalists;
 
-static bool has_place(const finalists *chosen, const pt_backend *place) {
+static bool is_open(const finalists *chosen, const pt_backend *place) {
     for (size_t i = 0; i < chosen->count; i++)
         if (pt_backend_same_place(&chosen->configs[i].backend, place))
-            return true;
-    return false;
+            return false;
+    return place->build[0];
 }
 
-// The best arm on llama.cpp at a place that is not chosen yet, dropped or not; or NULL.
-static const pt_arm *next_best(const pt_race *race, const finalists *chosen) {
+// Dropped arms count, since what beat them may have failed later. With `chosen`, only those on
+// llama.cpp at other places do. NULL if there is none.
+static const pt_arm *best_arm(const pt_race *race, const finalists *chosen) {
     const pt_arm *best = NULL;
     for (const pt_arm *arm = race->arms; arm < race->arms + race->arm_count; arm++)
-        if (was_timed(arm) && arm->config.backend.build[0] &&
-            !has_place(chosen, &arm->config.backend) &&
+        if (was_timed(arm) && (!chosen || is_open(chosen, &arm->config.backend)) &&
             (!best || pt_race_gain(race, alone(arm), alone(best)).value > 0))
             best = arm;
     return best;
 }
 
+static const pt_arm *find_leader(const pt_race *race, pt_error *error) {
+    const pt_arm *leader = best_arm(race, NULL);
+    if (!leader)
+        pt_error_set(error, "every backend failed; the first: %s", race->arms->rejection);
+    return leader;
+}
+
 // The best place has its levers moved however far behind it is, unless the tune is quick.
-static bool choose_finalists(const runner *run, pt_pairing leader, finalists *chosen) {
+static bool choose_finalists(const runner *run, const pt_arm *leader, finalists *chosen) {
     const pt_race *places = run->contest->races;
     size_t refined = run->effort->refined;
     for (const pt_arm *arm;
-         chosen->count < pt_max(refined, 1) && (arm = next_best(places, chosen));) {
-        double share = exp(pt_race_gain(places, alone(arm), leader).value);
+         chosen->count < pt_max(refined, 1) && (arm = best_arm(places, chosen));) {
+        double share = exp(pt_race_gain(places, alone(arm), alone(leader)).value);
         if (refined ? share < promising && chosen->count > 0 : share < close_enough)
             break;
         pt_arm holder = *arm;
@@ -285,20 +297,15 @@ static bool choose_finalists(const runner *run, pt_pairing leader, finalists *ch
 }
 
 // By one phase alone. A tie goes to the earlier arm.
-static const pt_arm *best_in(const pt_race *race, pt_phase phase) {
-    const pt_arm *best = NULL;
-    for (const pt_arm *arm = race->arms; arm < race->arms + race->arm_count; arm++) {
+static pt_arm *best_in(const pt_race *race, pt_phase phase) {
+    pt_arm *best = NULL;
+    for (pt_arm *arm = race->arms; arm < race->arms + race->arm_count; arm++) {
         pt_pairing rival = alone(best);
         rival.arms[phase] = arm;
         if (was_timed(arm) && (!best || is_a_win(pt_race_gain(race, rival, alone(best)))))
             best = arm;
     }
     return best;
-}
-
-static bool find_leader(const pt_race *race, pt_pairing *leader, pt_error *error) {
-    return pt_race_leader(race, leader) ||
-           PT_FAIL(error, "every backend failed; the first: %s", race->arms->rejection);
 }
 
 // The best place for each phase runs too, so that the report can name it.
@@ -315,49 +322,59 @@ static bool run_final(const runner *run, const finalists *chosen) {
         return false;
     if (!was_timed(places->arms)) // A child that hung once is not waited for again.
         pt_arm_reject(race->arms, places->arms->rejection);
-    pt_pairing leader;
-    if (!run_race(run, race, run->effort->final_rounds) || !find_leader(race, &leader, run->error))
-        return false;
-    const pt_arm *first = leader.arms[PT_DECODE];
-    if (was_timed(race->arms))
-        contest->gain = pt_race_gain(race, alone(first), alone(race->arms));
-    contest->winner = !was_timed(race->arms) || is_a_win(contest->gain) ? first : race->arms;
+    return run_race(run, race, run->effort->final_rounds);
+}
+
+// An arm that fails in its run is rejected, so that it cannot win.
+static bool name_phase_winner(const runner *run, pt_race *race, pt_phase phase) {
+    pt_rig *rig = run->contest->rig;
+    pt_arm *arm = best_in(race, phase);
+    pt_phase_winner *best = &run->contest->best[phase];
+    *best = (pt_phase_winner){arm, PT_NO_ENDURANCE, NAN};
+    const pt_trial trial = pt_arm_trial(race, arm, phase);
+    double seconds = run->effort->sustained_seconds;
+    if (seconds > 0 && !pt_rig_sustain(rig, &arm->config, &trial, seconds,
+                                       PT_SUBTASK(run->progress, "measuring sustained speed", 1),
+                                       &best->endurance, run->error))
+        return pt_race_reject(race, arm, rig, run->error);
+    const pt_timing *timing = &arm->phases[phase];
+    best->watts = best->endurance.watts;
+    if (isnan(best->watts) && rig->goal == PT_GOAL_BATTERY)
+        best->watts = pt_samples_median(&timing->rates) / pt_samples_median(&timing->merits);
     return true;
 }
 
-// A run that fails leaves its figures unknown.
-static bool name_phase_winners(const runner *run) {
+// Each pass names one phase's winner, until both have one that is not rejected.
+static bool name_winners(const runner *run) {
     pt_contest *contest = run->contest;
-    const pt_race *race = pt_contest_final(contest);
-    double seconds = run->effort->sustained_seconds;
-    const pt_progress *progress = PT_SUBTASK(run->progress, "measuring sustained speed", 1);
-    for (pt_phase phase = 0; phase < PT_PHASE_COUNT; phase++) {
-        pt_phase_winner *best = &contest->best[phase];
-        *best = (pt_phase_winner){best_in(race, phase), PT_NO_ENDURANCE, NAN};
-        const pt_trial trial = pt_arm_trial(race, best->arm, phase);
-        if (seconds > 0 &&
-            !pt_rig_sustain(contest->rig, &best->arm->config, &trial, seconds, progress,
-                            &best->endurance, run->error) &&
-            (run->error->cancelled || contest->rig->halted))
-            return false;
-        const pt_timing *timing = &best->arm->phases[phase];
-        best->watts = best->endurance.watts;
-        if (isnan(best->watts) && contest->rig->goal == PT_GOAL_BATTERY)
-            best->watts = pt_samples_median(&timing->rates) / pt_samples_median(&timing->merits);
+    pt_race *race = &contest->races[contest->race_count - 1];
+    for (const pt_arm *leader; (leader = find_leader(race, run->error));) {
+        pt_phase phase = 0;
+        while (phase < PT_PHASE_COUNT && contest->best[phase].arm == best_in(race, phase))
+            phase++;
+        if (phase == PT_PHASE_COUNT) {
+            if (was_timed(race->arms))
+                contest->gain = pt_race_gain(race, alone(leader), alone(race->arms));
+            contest->winner =
+                !was_timed(race->arms) || is_a_win(contest->gain) ? leader : race->arms;
+            return true;
+        }
+        if (!name_phase_winner(run, race, phase))
+            break;
     }
-    return true;
+    return false;
 }
 
 bool pt_contest_run(pt_contest *contest, const pt_progress *progress, pt_error *error) {
     runner run = {contest, &efforts[contest->effort], .progress = progress, .error = error};
     fit_trial(&run, contest->prefill_rate);
-    pt_pairing leader;
-    if (!race_places(&run) || !find_leader(contest->races, &leader, error))
+    const pt_arm *leader = race_places(&run) ? find_leader(contest->races, error) : NULL;
+    if (!leader)
         return false;
-    fit_trial(&run, pt_samples_median(&leader.arms[PT_PREFILL]->phases[PT_PREFILL].rates));
+    fit_trial(&run, pt_samples_median(&leader->phases[PT_PREFILL].rates));
     finalists chosen = {0};
     return choose_finalists(&run, leader, &chosen) && run_final(&run, &chosen) &&
-           name_phase_winners(&run);
+           name_winners(&run);
 }
 
 void pt_contest_free(pt_contest *contest) {

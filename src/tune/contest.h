@@ -39,5 +39,5 @@ void pt_contest_free(pt_contest *contest);
 // The last race.
 const pt_race *pt_contest_final(const pt_contest *contest);
 
-// Why no arm at the place of `backend` was timed, or an empty text if one was.
+// Why no arm at one of the contest's places counts, in the final if it got there; or an empty text.
 const char *pt_contest_rejection(const pt_contest *contest, const pt_backend *backend);

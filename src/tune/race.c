@@ -59,8 +59,7 @@ static bool announce(const pt_race *race, const pt_arm *arm, const pt_rig *rig) 
     return true;
 }
 
-// False if the failure is not the arm's own.
-static bool reject(const pt_race *race, pt_arm *arm, const pt_rig *rig, const pt_error *error) {
+bool pt_race_reject(const pt_race *race, pt_arm *arm, const pt_rig *rig, const pt_error *error) {
     if (error->cancelled || rig->halted)
         return false;
     pt_arm_reject(arm, error->message);
@@ -78,7 +77,8 @@ static bool check_answers(pt_arm *arm, const pt_probe *probe, const pt_progress 
 bool pt_race_check(pt_race *race, pt_rig *rig, const pt_progress *progress, pt_error *error) {
     for (pt_arm *arm = race->arms; arm < race->arms + race->arm_count; arm++)
         if (isnan(arm->check.divergence) && !arm->rejection[0] &&
-            !check_answers(arm, rig->probe, progress, error) && !reject(race, arm, rig, error))
+            !check_answers(arm, rig->probe, progress, error) &&
+            !pt_race_reject(race, arm, rig, error))
             return false;
     return true;
 }
@@ -103,7 +103,7 @@ static bool time_arm(const pt_race *race, pt_arm *arm, pt_rig *rig, size_t least
     if (trial.prefill + trial.decode == 0)
         return true;
     if (!pt_rig_sample(rig, &arm->config, &trial, progress, samples, error))
-        return reject(race, arm, rig, error);
+        return pt_race_reject(race, arm, rig, error);
     for (pt_phase phase = 0; phase < PT_PHASE_COUNT; phase++) {
         if (tokens[phase] == 0)
             continue;

@@ -62,6 +62,9 @@ pt_trial pt_arm_trial(const pt_race *race, const pt_arm *arm, pt_phase phase);
 
 void pt_arm_reject(pt_arm *arm, const char *reason);
 
+// Rejects it for `error`, and tells the watcher. False if the failure is not the arm's own.
+bool pt_race_reject(const pt_race *race, pt_arm *arm, const pt_rig *rig, const pt_error *error);
+
 // These two reject an arm that fails or answers wrongly, and go on with the rest. An arm that has a
 // divergence or a rejection is not checked again.
 bool pt_race_check(pt_race *race, pt_rig *rig, const pt_progress *progress, pt_error *error);

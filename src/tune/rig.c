@@ -17,7 +17,8 @@ static const struct {
 
 static const double patience_seconds = 30; // For cores that were taken away.
 static const double poll_seconds = 0.25;
-static const double hopeless = 8; // Times as long as the quickest sample.
+static const double hopeless = 8;         // Times as long as the quickest sample.
+static const double compile_seconds = 60; // That a device's first prompt may take in any case.
 
 const char *pt_goal_name(pt_goal goal) {
     return goals[goal].name;
@@ -132,36 +133,56 @@ static bool sample_phase(pt_rig *rig, const pt_config *config, pt_trial trial,
     return !rig->halted;
 }
 
-static bool start(const pt_rig *rig, const pt_config *config, const pt_progress *progress,
-                  bool *fresh, pt_error *error) {
-    const pt_probe *probe = rig->probe;
-    *fresh = false;
-    return !probe->start || probe->start(probe->context, config, progress, fresh, error);
-}
-
-// The first prompt after a start also pages the weights in, and compiles a GPU's shaders.
-static bool warm_up(const pt_rig *rig, const pt_config *config, const pt_trial *trial, bool fresh,
-                    const pt_progress *progress, pt_error *error) {
-    const pt_trial prompt = {.depth = trial->depth, .prefill = trial->prefill};
-    const pt_trial token = {.depth = trial->depth, .decode = 1};
-    return (!fresh || !prompt.prefill ||
-            repeat(rig, config, prompt, 0, progress, &(stretch){0}, error)) &&
-           repeat(rig, config, token, 0, progress, &(stretch){0}, error);
-}
-
 typedef struct deadline {
     const pt_rig *rig;
     const pt_progress *outer;
-    double at;
+    double began;
+    double seconds;
     bool passed;
 } deadline;
+
+static deadline set_deadline(const pt_rig *rig, double least_seconds, const pt_progress *outer) {
+    double most =
+        fmax(least_seconds, fmax(rig->patience_seconds, hopeless * rig->quickest_seconds));
+    return (deadline){rig, outer, pt_rig_now(rig), rig->patience_seconds > 0 ? most : INFINITY,
+                      false};
+}
 
 static bool keep_deadline(void *context, const char *task, double fraction) {
     deadline *limit = context;
     if (!pt_progress_report(limit->outer, task, fraction, &(pt_error){0}))
         return false;
-    limit->passed = pt_rig_now(limit->rig) > limit->at;
+    limit->passed = pt_rig_now(limit->rig) > limit->began + limit->seconds;
     return !limit->passed;
+}
+
+// Follows a failure, which stays as it is unless the deadline caused it.
+static bool blame_deadline(const deadline *limit, pt_error *error) {
+    return limit->passed &&
+           PT_FAIL(error, "too slow: stopped after %.0f s, where the quickest took %.1f s",
+                   limit->seconds, limit->rig->quickest_seconds);
+}
+
+// The first prompt after a start also pages the weights in and compiles a device's shaders, so it
+// is no part of a sample.
+static bool start(const pt_rig *rig, const pt_config *config, const pt_trial *trial,
+                  const pt_progress *progress, pt_error *error) {
+    const pt_probe *probe = rig->probe;
+    bool fresh = false;
+    if (probe->start && !probe->start(probe->context, config, progress, &fresh, error))
+        return false;
+    const pt_trial prompt = {.depth = trial->depth, .prefill = trial->prefill};
+    deadline limit = set_deadline(rig, config->backend.device[0] ? compile_seconds : 0, progress);
+    return !fresh || !prompt.prefill ||
+           repeat(rig, config, prompt, 0, &(pt_progress){keep_deadline, &limit}, &(stretch){0},
+                  error) ||
+           blame_deadline(&limit, error);
+}
+
+static bool warm_up(const pt_rig *rig, const pt_config *config, const pt_trial *trial,
+                    const pt_progress *progress, pt_error *error) {
+    const pt_trial token = {.depth = trial->depth, .decode = 1};
+    return repeat(rig, config, token, 0, progress, &(stretch){0}, error);
 }
 
 static bool sample_phases(pt_rig *rig, const pt_config *config, const pt_trial *trial,
@@ -169,26 +190,19 @@ static bool sample_phases(pt_rig *rig, const pt_config *config, const pt_trial *
     const pt_trial prefill = {.depth = trial->depth, .prefill = trial->prefill};
     const pt_trial decode = {.depth = trial->depth, .decode = trial->decode};
     rig->trials++;
-    bool fresh;
-    if (!start(rig, config, progress, &fresh, error))
+    if (!start(rig, config, trial, progress, error))
         return false;
-    double began = pt_rig_now(rig);
-    double most = rig->patience_seconds > 0
-                      ? fmax(rig->patience_seconds, hopeless * rig->quickest_seconds)
-                      : INFINITY;
-    deadline limit = {rig, progress, began + most, false};
+    deadline limit = set_deadline(rig, 0, progress);
     const pt_progress *step = &(pt_progress){keep_deadline, &limit};
-    if (warm_up(rig, config, trial, fresh, step, error) &&
+    if (warm_up(rig, config, trial, step, error) &&
         (!prefill.prefill ||
          sample_phase(rig, config, prefill, step, &samples[PT_PREFILL], error)) &&
         (!decode.decode || sample_phase(rig, config, decode, step, &samples[PT_DECODE], error))) {
         if (prefill.prefill && decode.decode)
-            rig->quickest_seconds = fmin(rig->quickest_seconds, pt_rig_now(rig) - began);
+            rig->quickest_seconds = fmin(rig->quickest_seconds, pt_rig_now(rig) - limit.began);
         return true;
     }
-    return limit.passed &&
-           PT_FAIL(error, "too slow: stopped after %.0f s, where the quickest took %.1f s", most,
-                   rig->quickest_seconds);
+    return blame_deadline(&limit, error);
 }
 
 static bool has_same_cores(const pt_rig *rig) {
@@ -231,9 +245,8 @@ static double median_of(const pt_samples *rates, size_t first, size_t count) {
 bool pt_rig_sustain(pt_rig *rig, const pt_config *config, const pt_trial *trial, double seconds,
                     const pt_progress *progress, pt_endurance *endurance, pt_error *error) {
     const pt_surroundings *around = rig->surroundings;
-    bool fresh;
-    if (!start(rig, config, progress, &fresh, error) ||
-        !warm_up(rig, config, trial, fresh, progress, error) || !sense(rig, error))
+    if (!start(rig, config, trial, progress, error) ||
+        !warm_up(rig, config, trial, progress, error) || !sense(rig, error))
         return false;
     double celsius_before = pt_sensors_celsius(&rig->after.sensors);
     double began = pt_rig_now(rig);

@@ -14,6 +14,10 @@ typedef struct world {
     // Of the native engine's 200 and 20 tokens a second, for a config on llama.cpp.
     double (*share)(const pt_config *config, pt_phase phase);
     bool (*is_wrong)(const pt_config *config); // Or NULL.
+    double compile_seconds; // That the GPU's first prompt takes more, after each start.
+    size_t gpu_lasts;       // For so many trials since its last check; 0 for ever.
+    size_t gpu_trials;
+    bool compiled;
     size_t starts;
     size_t landings;
     pt_probe probe;
@@ -35,6 +39,7 @@ static bool check(void *context, const pt_config *config, const pt_progress *pro
     (void)error;
     world *self = context;
     self->starts += config->backend.build[0] != '\0';
+    self->gpu_trials = 0;
     *result = (pt_check){.divergence = self->is_wrong && self->is_wrong(config) ? 3 : 0.001};
     return true;
 }
@@ -46,7 +51,20 @@ static bool start(void *context, const pt_config *config, const pt_progress *pro
     world *self = context;
     *fresh = config->backend.build[0];
     self->starts += *fresh;
+    self->compiled = false;
     return true;
+}
+
+static bool measure(void *context, const pt_config *config, const pt_trial *trial,
+                    const pt_progress *progress, pt_trial_times *times, pt_error *error) {
+    world *self = context;
+    if (config->backend.device[0]) {
+        if (self->gpu_lasts && ++self->gpu_trials > self->gpu_lasts)
+            return PT_FAIL(error, "crashed");
+        self->phone.seconds += trial->prefill && !self->compiled ? self->compile_seconds : 0;
+        self->compiled |= trial->prefill > 0;
+    }
+    return self->phone.probe.measure(context, config, trial, progress, times, error);
 }
 
 static void count_landing(void *context, const pt_race *race, const pt_arm *arm) {
@@ -63,6 +81,7 @@ static void run_contest(world *self, pt_effort effort) {
     self->probe = self->phone.probe; // Its context, the phone, is also the world.
     self->probe.check = check;
     self->probe.start = start;
+    self->probe.measure = measure;
     self->search.rig.probe = &self->probe;
     self->search.rig.watcher = (pt_watcher){count_landing, self};
     self->search.rig.trials = 0;
@@ -87,6 +106,12 @@ static int free_world(void **state) {
     pt_search_free(&self->search);
     free(self);
     return 0;
+}
+
+static world *another_world(void **state) {
+    free_world(state);
+    make_world(state);
+    return *state;
 }
 
 static const pt_backend on_gpu = {.build = "b", .device = "GPU"};
@@ -148,9 +173,7 @@ static double equal(const pt_config *config, pt_phase phase) {
 static void noise_and_drift_seldom_unseat_the_native_engine(void **state) {
     size_t unseated = 0;
     for (uint64_t seed = 1; seed <= 20; seed++) {
-        free_world(state);
-        make_world(state);
-        world *self = *state;
+        world *self = another_world(state);
         self->share = equal;
         self->phone.random = (pt_random){seed};
         self->phone.noise = 0.05;
@@ -177,6 +200,29 @@ static void a_fast_wrong_device_is_rejected(void **state) {
     run_contest(self, PT_EFFORT_NORMAL);
     assert_string_equal(self->contest.winner->config.backend.build, "");
     assert_non_null(strstr(pt_contest_rejection(&self->contest, &on_gpu), "wrong answers"));
+}
+
+// A sample takes four trials, so these are crashes in the races and in the sustained runs.
+static void a_device_that_crashes_late_neither_wins_nor_ends_the_tune(void **state) {
+    static const size_t lives[] = {3, 10, 17, 60, 150};
+    for (size_t i = 0; i < PT_COUNT(lives); i++) {
+        world *self = another_world(state);
+        self->share = fast_gpu;
+        self->gpu_lasts = lives[i];
+        run_contest(self, PT_EFFORT_NORMAL);
+        assert_string_equal(self->contest.winner->config.backend.build, "");
+        for (pt_phase phase = 0; phase < PT_PHASE_COUNT; phase++)
+            assert_ptr_equal(self->contest.best[phase].arm, self->contest.winner);
+        assert_string_equal(pt_contest_rejection(&self->contest, &on_gpu), "crashed");
+    }
+}
+
+static void compiling_shaders_is_not_slowness(void **state) {
+    world *self = *state;
+    self->share = fast_gpu;
+    self->compile_seconds = 45;
+    run_contest(self, PT_EFFORT_QUICK);
+    assert_string_equal(self->contest.winner->config.backend.device, "GPU");
 }
 
 static bool flash_on_gpu(const pt_config *config) {
@@ -258,6 +304,8 @@ int main(void) {
         IN_A_WORLD(each_phase_has_its_own_winner),
         IN_A_WORLD(noise_and_drift_seldom_unseat_the_native_engine),
         IN_A_WORLD(a_fast_wrong_device_is_rejected),
+        IN_A_WORLD(a_device_that_crashes_late_neither_wins_nor_ends_the_tune),
+        IN_A_WORLD(compiling_shaders_is_not_slowness),
         IN_A_WORLD(a_device_may_win_without_its_broken_flash_attention),
         IN_A_WORLD(a_quick_contest_stops_a_hopeless_device_and_starts_few_children),
         cmocka_unit_test(the_likeliest_tokens_tell_right_from_wrong),
