@@ -153,6 +153,7 @@ def test_each_of_n_choices_is_the_reply_of_its_own_seed(chat, choices):
         assert [call.function.name for call in caller.message.tool_calls] == ["weather", "clock"]
 
 
+@pytest.mark.filterwarnings("ignore:deprecated")
 def test_a_list_of_prompts_gets_their_choices_in_order(server):
     def ask(prompt, **fields):
         settings = {"model": "", "temperature": 0, "max_tokens": 3, "logprobs": 0}

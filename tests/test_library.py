@@ -9,6 +9,7 @@ import pytest
 from support import small_models
 from support.library import contents, drop, model_bytes, report
 from support.program import assert_fails
+from support.scripted import scripted
 
 
 @pytest.fixture(scope="module")
@@ -123,6 +124,17 @@ def test_rm_frees_the_model_and_its_packed_weights(palmtune, reciters, tmp_path)
     assert after["packed"] == packed[0]
     palmtune("rm", "m", check=True)
     assert (report(palmtune)["storage"]["total"], original.exists()) == (0, True)
+
+
+def test_rm_takes_the_saved_state_of_that_model_alone(palmtune):
+    left = [set()]
+    for name in ["kept", "gone"]:
+        scripted(palmtune.home / f"models/{name}.gguf", [name])
+        palmtune("chat", name, input="A secret. " * 50, check=True)
+        left.append(set((palmtune.home / "cache/states").glob("*.state")))
+    assert left[0] < left[1] < left[2]
+    palmtune("rm", "gone", check=True)
+    assert set((palmtune.home / "cache/states").glob("*.state")) == left[1]
 
 
 def test_rm_does_not_guess_between_a_model_and_a_download(palmtune, reciters):

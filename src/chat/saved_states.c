@@ -10,9 +10,8 @@
 #include "base/cache_folder.h"
 #include "base/numbers.h"
 
-#define SUFFIX ".state"
-#define TOOLS_SUFFIX ".tools" SUFFIX
-#define PLAIN_SUFFIX ".plain" SUFFIX
+#define TOOLS_SUFFIX ".tools" PT_STATE_SUFFIX
+#define PLAIN_SUFFIX ".plain" PT_STATE_SUFFIX
 #define CLEARED_MARK "cleared"
 
 enum {
@@ -41,7 +40,7 @@ static pt_cache_folder folder_of(const pt_folders *folders, const char *suffix) 
 }
 
 static bool name_starts_with(const pt_path *path, const char *start) {
-    return strncmp(strrchr(path->text, '/') + 1, start, strlen(start)) == 0;
+    return strncmp(pt_last_part(path->text), start, strlen(start)) == 0;
 }
 
 static bool open_file(state_file *file, const char *path) {
@@ -91,7 +90,7 @@ static void consider(void *context, const pt_path *path, const struct stat *stat
 
 static search look_for(const pt_saved_states *states, pt_tokens text, const char *successor) {
     search best = {.key = states->key, .text = text, .successor = successor};
-    pt_cache_folder_visit(folder_of(&states->setup->folders, SUFFIX), consider, &best);
+    pt_cache_folder_visit(folder_of(&states->setup->folders, PT_STATE_SUFFIX), consider, &best);
     return best;
 }
 
@@ -142,7 +141,7 @@ static void restore(const pt_saved_states *states, const pt_path *path, size_t w
     if (!open_file(&file, path->text))
         return;
     if (pt_engine_restore_state(states->engine, file.checkpoint, wanted, &(pt_error){0}))
-        pt_cache_folder_note_use(folder_of(&states->setup->folders, SUFFIX), path->text);
+        pt_cache_folder_note_use(folder_of(&states->setup->folders, PT_STATE_SUFFIX), path->text);
     else
         unlink(path->text);
     pt_unmap_file(&file.mapping);
@@ -206,7 +205,7 @@ pt_saved_states pt_saved_states_open(pt_engine *engine, const pt_setup *setup) {
                                  XXH3_64bits(config->backend.build, strlen(config->backend.build))};
     snprintf(states.key, sizeof states.key, "%s-%016" PRIx64 "-", setup->model.identity,
              XXH3_64bits(settings, sizeof settings));
-    pt_cache_folder_visit(folder_of(&setup->folders, SUFFIX), remove_if_outdated, &states);
+    pt_cache_folder_visit(folder_of(&setup->folders, PT_STATE_SUFFIX), remove_if_outdated, &states);
     return states;
 }
 
@@ -225,7 +224,7 @@ bool pt_saved_states_clear(pt_error *error) {
         !pt_new_file_open(&mark, path.text, error) || !pt_new_file_commit_unsynced(&mark, error))
         return false;
     *error = (pt_error){0};
-    pt_remove_abandoned_drafts(folders.states.text, SUFFIX);
-    pt_cache_folder_visit(folder_of(&folders, SUFFIX), remove_file, error);
+    pt_remove_abandoned_drafts(folders.states.text, PT_STATE_SUFFIX);
+    pt_cache_folder_visit(folder_of(&folders, PT_STATE_SUFFIX), remove_file, error);
     return !error->message[0];
 }

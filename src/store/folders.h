@@ -3,6 +3,8 @@
 
 #include "base/file.h"
 
+#define PT_STATE_SUFFIX ".state" // Such a file's name starts with its model's identity.
+
 // None is created until something is written to it.
 typedef struct pt_folders {
     pt_path data;      // What cannot be made again for free: the database.

@@ -1,10 +1,12 @@
 #include <unistd.h>
 
+#include "base/cache_folder.h"
 #include "engine/native/weight_cache.h"
 #include "store/folders.h"
 #include "store/library/model_name.h"
 #include "store/library/pull.h"
 #include "store/library/staging.h"
+#include "store/model.h"
 
 static bool remove_download(const char *name, pt_error *error) {
     pt_staging staging;
@@ -16,12 +18,29 @@ static bool remove_download(const char *name, pt_error *error) {
     return true;
 }
 
-static bool remove_file(const pt_library_entry *model, pt_error *error) {
+static void remove_state_of(void *identity, const pt_path *path, const struct stat *status) {
+    (void)status;
+    if (strncmp(pt_last_part(path->text), identity, strlen(identity)) == 0)
+        unlink(path->text);
+}
+
+// An unusable file has none, so no failure here matters.
+static void remove_caches(const char *path) {
     pt_folders folders;
     pt_path packed;
-    if (pt_folders_find(&folders, error) &&
-        pt_weight_cache_path(folders.packed.text, model->path.text, &packed, error))
+    pt_model_file model;
+    pt_error ignored;
+    if (!pt_folders_find(&folders, &ignored))
+        return;
+    if (pt_weight_cache_path(folders.packed.text, path, &packed, &ignored))
         unlink(packed.text);
+    if (pt_model_file_find(&model, path, NULL, &ignored))
+        pt_cache_folder_visit((pt_cache_folder){folders.states.text, .suffix = PT_STATE_SUFFIX},
+                              remove_state_of, model.identity);
+}
+
+static bool remove_file(const pt_library_entry *model, pt_error *error) {
+    remove_caches(model->path.text);
     return unlink(model->path.text) == 0 ||
            PT_FAIL_ERRNO(error, "cannot remove %s", model->path.text);
 }
