@@ -278,6 +278,17 @@ def test_fields_of_other_servers_pass_when_they_ask_for_nothing(server):
     assert answer.json["choices"][0]["message"]["content"] == "The quick"
 
 
+def test_a_strict_call_that_the_model_chooses_is_held_to_its_schema(choice):
+    strict = tool("weather", city={"const": "Lima"}, days={"const": 3})
+    strict["function"]["strict"] = True
+    fields = {"tools": [strict], "max_tokens": 600, "parallel_tool_calls": False}
+    result = choice(model="caller", **fields)
+    [call] = result.message.tool_calls
+    assert json.loads(call.function.arguments) == {"city": "Lima", "days": 3}
+    assert (result.finish_reason, result.message.content or None) == ("tool_calls", None)
+    assert choice(model="fox", **fields).message.content == "The quick brown fox"
+
+
 def test_a_tool_round_trip(chat):
     messages = user("What is the weather in Oslo?")
     named = {"type": "function", "function": {"name": "weather"}}

@@ -143,13 +143,44 @@ static bool settle_thinking(pt_prompt *prompt, pt_thinking wanted, pt_error *err
 }
 
 static bool constrain(pt_prompt *prompt, const pt_chat *chat, pt_error *error) {
-    const pt_call_syntax *syntax = prompt->reply.calls;
     bool opens_call = chat->tool_choice == PT_TOOLS_REQUIRED && !prompt->reply.in_thinking;
-    if (opens_call && !syntax->starts_bare) {
-        add_markup(prompt, syntax->open);
-        add_markup(prompt, syntax->list_open);
-    }
+    if (opens_call)
+        add_markup(prompt, pt_buffer_span(&prompt->call_opening).data);
     return pt_reply_grammar(&prompt->grammar, chat, &prompt->reply, opens_call, error);
+}
+
+// Once the model has begun a call, the rest is written as if one had been required.
+static bool constrain_calls(pt_prompt *prompt, pt_chat chat, pt_error *error) {
+    pt_reply_shape rest = prompt->reply;
+    rest.in_thinking = false;
+    chat.tool_choice = PT_TOOLS_REQUIRED;
+    return pt_reply_grammar(&prompt->call_grammar, &chat, &rest, true, error);
+}
+
+static bool has_strict_tool(const json_t *tools) {
+    for (size_t i = 0; i < json_array_size(tools); i++)
+        if (json_is_true(
+                json_object_get(json_object_get(json_array_get(tools, i), "function"), "strict")))
+            return true;
+    return false;
+}
+
+static void expect_reply(pt_prompt *prompt, const pt_chat_template *template, const pt_chat *chat) {
+    const pt_call_syntax *syntax = chat->tools ? syntax_of(template) : NULL;
+    bool required = chat->tool_choice == PT_TOOLS_REQUIRED;
+    bool strict = !required && !chat->schema && has_strict_tool(chat->tools);
+    prompt->reply = (pt_reply_shape){
+        .calls = syntax,
+        .tools = chat->tools,
+        // A model that never learned to call does not know when to stop, once it is made to.
+        .single_call = chat->single_call || ((required || strict) && !template->syntax),
+        .constrained = chat->schema || required,
+        .strict_calls = strict,
+    };
+    if (syntax && !syntax->starts_bare) {
+        pt_buffer_add(&prompt->call_opening, pt_syntax_text(syntax->open));
+        pt_buffer_add(&prompt->call_opening, pt_syntax_text(syntax->list_open));
+    }
 }
 
 static pt_thinking thinking_of(const pt_chat *chat, bool constrained) {
@@ -186,14 +217,7 @@ bool pt_prompt_build(pt_prompt *prompt, const pt_chat_format *format, const pt_c
         return false;
     const pt_chat_template *template =
         shown.tools && format->with_tools.compiled ? &format->with_tools : &format->usual;
-    prompt->reply = (pt_reply_shape){
-        .calls = shown.tools ? syntax_of(template) : NULL,
-        .tools = shown.tools,
-        // A model that never learned to call does not know when to stop, once it is made to.
-        .single_call =
-            chat->single_call || (chat->tool_choice == PT_TOOLS_REQUIRED && !template->syntax),
-        .constrained = chat->schema || chat->tool_choice == PT_TOOLS_REQUIRED,
-    };
+    expect_reply(prompt, template, &shown);
 
     shown.thinking = thinking_of(chat, prompt->reply.constrained);
     shown.variables = chat->variables ? json_copy(chat->variables) : json_object();
@@ -205,6 +229,8 @@ bool pt_prompt_build(pt_prompt *prompt, const pt_chat_format *format, const pt_c
          render(prompt, template, &shown, error) &&
          settle_thinking(prompt, shown.thinking, error) &&
          (!prompt->reply.constrained || constrain(prompt, &shown, error)) &&
+         (!prompt->reply.strict_calls || constrain_calls(prompt, shown, error)) &&
+         pt_buffer_check(&prompt->call_opening, error) &&
          pt_buffer_check(&prompt->text.text, error) && pt_buffer_check(&prompt->text.plain, error);
     json_decref(shown.variables);
     return ok;
@@ -213,6 +239,8 @@ bool pt_prompt_build(pt_prompt *prompt, const pt_chat_format *format, const pt_c
 void pt_prompt_free(pt_prompt *prompt) {
     pt_marked_text_free(&prompt->text);
     pt_buffer_free(&prompt->grammar);
+    pt_buffer_free(&prompt->call_opening);
+    pt_buffer_free(&prompt->call_grammar);
 }
 
 pt_encode_options pt_prompt_encoding(const pt_prompt *prompt) {

@@ -22,6 +22,8 @@ typedef struct pt_prompt {
     pt_marked_text text;
     pt_buffer grammar; // GBNF for the reply, or empty.
     pt_reply_shape reply;
+    pt_buffer call_opening; // With strict calls: the markup that starts one,
+    pt_buffer call_grammar; // and the GBNF for what follows that.
     const pt_chat_format *format;
 } pt_prompt;
 

@@ -16,6 +16,7 @@ typedef enum stage {
     BEFORE_ANSWER, // At the start or after thinking, where a bare call may come.
     IN_ANSWER,
     AT_MARKER,
+    AT_STRICT_CALL, // Which is to be written again, under its grammar.
     IN_ARGUMENTS,
     AFTER_ARGUMENTS,
     AFTER_CALL,
@@ -144,7 +145,27 @@ static bool try_call(pt_reply *reply, pt_scanner *ahead, bool bare) {
     return found;
 }
 
+static bool look_for_strict_call(pt_reply *reply, const pt_scanner *scanner) {
+    pt_scanner ahead = *scanner;
+    if (pt_scan_take(&ahead, reply->shape.calls->open))
+        return enter(reply, AT_STRICT_CALL);
+    pt_read_call call = {0};
+    bool is_bare_call = pt_read_tool_call(&ahead, &reply->shape, true, &call);
+    pt_buffer_free(&call.arguments);
+    return !must_wait(reply, &ahead) && enter(reply, is_bare_call ? AT_STRICT_CALL : IN_ANSWER);
+}
+
+// A reply that ends here has no call, only the text that began one.
+static bool read_strict_call(pt_reply *reply, pt_scanner *scanner) {
+    if (!reply->is_final)
+        return false;
+    add_pending(reply, PT_PART_ANSWER, scanner->at, scanner->text.size);
+    return enter(reply, OVER);
+}
+
 static bool read_first_call(pt_reply *reply, pt_scanner *scanner) {
+    if (reply->shape.strict_calls)
+        return look_for_strict_call(reply, scanner);
     const pt_call_syntax *syntax = reply->shape.calls;
     pt_scanner ahead = *scanner;
     bool bare = !pt_scan_take(&ahead, syntax->open);
@@ -231,6 +252,7 @@ static void read_pending(pt_reply *reply) {
         [BEFORE_ANSWER] = read_before_answer,
         [IN_ANSWER] = read_answer,
         [AT_MARKER] = read_first_call,
+        [AT_STRICT_CALL] = read_strict_call,
         [IN_ARGUMENTS] = read_arguments,
         [AFTER_ARGUMENTS] = read_after_arguments,
         [AFTER_CALL] = read_after_call,
@@ -324,7 +346,20 @@ bool pt_reply_add(pt_reply *reply, pt_span piece, bool is_control) {
     }
     if (reply->pending.size > reply->retry_size)
         read_pending(reply);
-    return reply->stage != OVER && !reply->draft.stopped;
+    return reply->stage != OVER && reply->stage != AT_STRICT_CALL && !reply->draft.stopped;
+}
+
+size_t pt_reply_strict_call(const pt_reply *reply) {
+    return reply->stage == AT_STRICT_CALL ? reply->pending.size : 0;
+}
+
+void pt_reply_restart_call(pt_reply *reply) {
+    pt_buffer_cut(&reply->pending, 0);
+    pt_buffer_cut(&reply->is_control, 0);
+    reply->characters.held_size = reply->retry_size = 0;
+    reply->shape.strict_calls = false;
+    reply->shape.constrained = true;
+    reply->stage = BEFORE_ANSWER;
 }
 
 json_t *pt_reply_finish(pt_reply *reply, pt_error *error) {

@@ -27,8 +27,15 @@ pt_reply *pt_reply_create(const pt_prompt *prompt, const pt_stops *stops, pt_par
                           void *context, pt_error *error);
 void pt_reply_free(pt_reply *reply);
 
-// Takes the next token's piece. False when the reply is over, as after a stop string.
+// Takes the next token's piece. False when the reply is over, as after a stop string, or has begun
+// a strict call.
 bool pt_reply_add(pt_reply *reply, pt_span piece, bool is_control);
+
+// How many of the last bytes began a strict call; 0 if none has begun.
+size_t pt_reply_strict_call(const pt_reply *reply);
+
+// Forgets those bytes, and goes on as after the prompt's `call_opening`.
+void pt_reply_restart_call(pt_reply *reply);
 
 // Lets out what was held back, and gives the parts as an assistant's message (see pt_chat), which
 // the caller releases. A call whose arguments were cut short has their text instead of an object.

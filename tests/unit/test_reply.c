@@ -14,7 +14,7 @@
 #define XML(key, value) "<parameter=" key ">\n" value "\n</parameter>\n"
 
 enum { NO_TOOLS = PT_CALL_SYNTAX_COUNT };
-enum { OPENED = 1, CONSTRAINED = 2, SINGLE = 4 };
+enum { OPENED = 1, CONSTRAINED = 2, SINGLE = 4, STRICT = 8 };
 
 typedef struct example {
     size_t syntax;
@@ -181,6 +181,7 @@ static void start(reading *job, const example *given) {
         .tools = tools,
         .single_call = given->flags & SINGLE,
         .constrained = given->flags & CONSTRAINED,
+        .strict_calls = given->flags & STRICT,
     };
     for (size_t i = 0; i < PT_COUNT(given->stops) && given->stops[i]; i++)
         job->stops.items[job->stops.count++] = pt_span_of(given->stops[i]);
@@ -247,6 +248,36 @@ static void test_examples_split_at_every_byte(void **state) {
         for (size_t first = 1; first <= strlen(examples[i].output); first++)
             assert_reads(&examples[i], first, 1000);
     }
+}
+
+static void test_a_strict_call_stops_the_reply_and_is_read_anew(void **state) {
+    (void)state;
+    static const struct {
+        example begun;
+        size_t bytes;
+        const char *rest;
+    } cases[] = {
+        {{PT_HERMES, "<think>x</think>So\n" TAGGED("oops"), "‹x›So" SAW_F, .flags = STRICT},
+         11,
+         CALL_F},
+        {{PT_LFM, "So" LFM("[f(5)]"), "So«f»{\"n\": 5}", .flags = STRICT}, 19, "f(n=5)]"},
+        {{PT_LLAMA3, "{\"name\": \"f\", \"parameters\": {\"q", SAW_F, .flags = STRICT}, 30, CALL_F},
+    };
+    for (size_t i = 0; i < PT_COUNT(cases); i++) {
+        reading job;
+        start(&job, &cases[i].begun);
+        assert_false(feed(&job, cases[i].begun.output, 1, 1));
+        assert_int_equal(pt_reply_strict_call(job.reply), cases[i].bytes);
+        pt_reply_restart_call(job.reply);
+        feed(&job, cases[i].rest, 1, 1);
+        pt_buffer parts = finish(&job);
+        assert_string_equal(parts.data, cases[i].begun.parts);
+        pt_buffer_free(&parts);
+    }
+    // Neither an answer in JSON nor a call that is never written loses its text.
+    assert_reads(&(example){PT_LLAMA3, "{\"name\": \"A\"}", "{\"name\": \"A\"}", .flags = STRICT},
+                 1, 1);
+    assert_reads(&(example){PT_HERMES, "a <tool_call>", "a <tool_call>", .flags = STRICT}, 1, 1);
 }
 
 // The examples, cut and spliced, are nearly right in every way that a model's output can be.
@@ -361,6 +392,7 @@ int main(void) {
                       "name", "g");
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_examples_split_at_every_byte),
+        cmocka_unit_test(test_a_strict_call_stops_the_reply_and_is_read_anew),
         cmocka_unit_test(test_damaged_output_reads_the_same_however_it_is_split),
         cmocka_unit_test(test_what_is_no_call_loses_no_byte),
         cmocka_unit_test(test_parts_come_as_soon_as_they_are_certain),

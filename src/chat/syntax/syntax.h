@@ -68,6 +68,7 @@ typedef struct pt_reply_shape {
     // A grammar holds the reply: calls come first or not at all, may start bare, and have JSON for
     // every value.
     bool constrained;
+    bool strict_calls; // The reply is free until it begins a call, and constrained from there on.
 } pt_reply_shape;
 
 // The tool whose function has this name, or NULL.
