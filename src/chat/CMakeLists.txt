@@ -1,30 +1,30 @@
 target_sources(palmtune_library PRIVATE
   answer.c
   backup.c
-  builtin_tools.c
-  calculator.c
-  conversation.c
-  draft.c
-  format.c
-  fraction.c
-  history.c
+  builtin/calculator.c
+  builtin/conversation.c
+  builtin/fraction.c
+  builtin/reply_settings.c
+  builtin/slow_reply.c
+  builtin/tools.c
+  builtin/turn.c
+  builtin/usage.c
   loaded_model.c
-  openai_conversation.c
-  openai_field.c
-  openai_request.c
-  prompt.c
-  reply.c
-  reply_grammar.c
-  reply_settings.c
+  openai/conversation.c
+  openai/field.c
+  openai/request.c
+  prompt/format.c
+  prompt/history.c
+  prompt/prompt.c
+  prompt/reply_grammar.c
+  prompt/window.c
+  reply/draft.c
+  reply/reply.c
   runner.c
   saved_states.c
-  slow_reply.c
   syntax/call_reader.c
   syntax/literal.c
   syntax/scanner.c
   syntax/syntax.c
-  turn.c
-  usage.c
-  window.c
   worker.c
 )

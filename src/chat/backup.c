@@ -1,6 +1,6 @@
 #include "chat/backup.h"
 
-#include "chat/reply_settings.h"
+#include "chat/builtin/reply_settings.h"
 #include "store/results.h"
 #include "store/rows.h"
 #include "tune/fit_setup.h"

@@ -1,9 +1,9 @@
 // A model that is ready to answer: its engine, its chat format and its saved states.
 #pragma once
 
+#include "chat/prompt/window.h"
 #include "chat/runner.h"
 #include "chat/saved_states.h"
-#include "chat/window.h"
 
 typedef struct pt_loaded_model {
     char *name;

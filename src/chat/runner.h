@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/notes.h"
-#include "chat/reply.h"
+#include "chat/reply/reply.h"
 #include "tune/setup.h"
 
 typedef struct pt_runner pt_runner;

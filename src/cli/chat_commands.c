@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "chat/reply_settings.h"
+#include "chat/builtin/reply_settings.h"
 #include "cli/console.h"
 #include "cli/json.h"
 #include "cli/reply_options.h"

@@ -1,7 +1,7 @@
 // A chat on the command line: the open conversation, and the thread that answers it.
 #pragma once
 
-#include "chat/turn.h"
+#include "chat/builtin/turn.h"
 #include "chat/worker.h"
 #include "cli/chat_editor.h"
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "chat/reply_settings.h"
+#include "chat/builtin/reply_settings.h"
 
 json_t *cli_switch(const char *text, pt_error *error) {
     int place;

@@ -1,4 +1,4 @@
-// The flags that `run` and `chat` share, as chat/reply_settings.h has them.
+// The flags that `run` and `chat` share, as chat/builtin/reply_settings.h has them.
 #pragma once
 
 #include "base/json.h"

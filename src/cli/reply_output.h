@@ -1,7 +1,7 @@
 // Shows replies: the answer on standard output, and all else on standard error, dim on a terminal.
 #pragma once
 
-#include "chat/reply.h"
+#include "chat/reply/reply.h"
 
 // Start it zeroed.
 typedef struct cli_reply_output {

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "chat/conversation.h"
-#include "chat/reply_settings.h"
+#include "chat/builtin/conversation.h"
+#include "chat/builtin/reply_settings.h"
 #include "cli/commands.h"
 #include "cli/engine.h"
 #include "cli/reply_options.h"

@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "chat/openai_request.h"
-#include "chat/prompt.h"
+#include "chat/openai/request.h"
+#include "chat/prompt/prompt.h"
 #include "cli/commands.h"
 #include "cli/model.h"
 #include "cli/text.h"

@@ -1,7 +1,7 @@
 // POST /v1/chat/completions and /v1/completions.
 #pragma once
 
-#include "chat/openai_request.h"
+#include "chat/openai/request.h"
 #include "chat/worker.h"
 #include "server/models.h"
 

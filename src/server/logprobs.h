@@ -1,7 +1,7 @@
 // Tokens' log-probabilities, in the two shapes that OpenAI has for them.
 #pragma once
 
-#include "chat/openai_request.h"
+#include "chat/openai/request.h"
 
 typedef struct pt_logprobs {
     pt_openai_endpoint endpoint;

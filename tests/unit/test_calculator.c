@@ -3,8 +3,8 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
-#include "chat/builtin_tools.h"
-#include "chat/calculator.h"
+#include "chat/builtin/calculator.h"
+#include "chat/builtin/tools.h"
 #include "support/check.h"
 
 static void assert_value(const char *expression, const char *expected) {

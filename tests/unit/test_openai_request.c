@@ -1,6 +1,6 @@
 #include "base/numbers.h"
 #include "base/random.h"
-#include "chat/openai_request.h"
+#include "chat/openai/request.h"
 #include "support/check.h"
 
 // These tests write JSON with ' for ".

@@ -1,7 +1,7 @@
 #include "base/numbers.h"
 #include "base/random.h"
-#include "chat/prompt.h"
-#include "chat/reply.h"
+#include "chat/prompt/prompt.h"
+#include "chat/reply/reply.h"
 #include "support/check.h"
 #include "text/utf8.h"
 

@@ -3,9 +3,9 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
-#include "chat/prompt.h"
-#include "chat/reply.h"
-#include "chat/reply_grammar.h"
+#include "chat/prompt/prompt.h"
+#include "chat/prompt/reply_grammar.h"
+#include "chat/reply/reply.h"
 #include "support/check.h"
 #include "support/tiny_model.h"
 #include "text/grammar/constraint.h"

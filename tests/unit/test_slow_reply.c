@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "chat/slow_reply.h"
+#include "chat/builtin/slow_reply.h"
 #include "support/check.h"
 
 static pt_speed_readings calm(void) {

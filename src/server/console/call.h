@@ -1,7 +1,7 @@
 // One request to the console, and the routes that take it.
 #pragma once
 
-#include "chat/openai_field.h"
+#include "chat/openai/field.h"
 #include "server/console/console.h"
 #include "store/database.h"
 #include "store/library/library.h"

@@ -1,6 +1,6 @@
 // The stored chats.
-#include "chat/conversation.h"
-#include "chat/reply_settings.h"
+#include "chat/builtin/conversation.h"
+#include "chat/builtin/reply_settings.h"
 #include "server/console/call.h"
 #include "store/conversation_export.h"
 

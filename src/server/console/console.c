@@ -1,7 +1,7 @@
 #include "server/console/console.h"
 
 #include "base/numbers.h"
-#include "chat/conversation.h"
+#include "chat/builtin/conversation.h"
 #include "server/console/call.h"
 #include "server/console/page.h"
 

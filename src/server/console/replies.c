@@ -1,8 +1,8 @@
 // The chat's tasks: loading its model, and taking a turn.
 #include <stdlib.h>
 
-#include "chat/turn.h"
-#include "chat/usage.h"
+#include "chat/builtin/turn.h"
+#include "chat/builtin/usage.h"
 #include "server/console/call.h"
 
 typedef struct chatting {

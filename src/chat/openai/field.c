@@ -1,4 +1,4 @@
-#include "chat/openai_field.h"
+#include "chat/openai/field.h"
 
 #include <math.h>
 #include <stdarg.h>

@@ -1,8 +1,8 @@
-#include "chat/builtin_tools.h"
+#include "chat/builtin/tools.h"
 
 #include <time.h>
 
-#include "chat/calculator.h"
+#include "chat/builtin/calculator.h"
 
 #define CALCULATOR "calculate"
 #define CLOCK "get_date_time"

@@ -1,7 +1,7 @@
 // A conversation rewritten into what a template can take.
 #pragma once
 
-#include "chat/format.h"
+#include "chat/prompt/format.h"
 
 typedef struct pt_rewriting {
     const json_t *tools;         // NULL, or those to offer in the system prompt, as Hermes does.

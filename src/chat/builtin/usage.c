@@ -1,9 +1,9 @@
-#include "chat/usage.h"
+#include "chat/builtin/usage.h"
 
 #include <math.h>
 
 #include "base/numbers.h"
-#include "chat/conversation.h"
+#include "chat/builtin/conversation.h"
 #include "chat/loaded_model.h"
 #include "store/result.h"
 

@@ -1,7 +1,7 @@
 // One value of an OpenAI request, which knows its place, so that a refusal can name it.
 #pragma once
 
-#include "chat/openai_request.h"
+#include "chat/openai/request.h"
 
 typedef struct pt_field {
     json_t *value; // NULL when it is absent or null.

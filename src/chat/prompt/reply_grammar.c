@@ -1,4 +1,4 @@
-#include "chat/reply_grammar.h"
+#include "chat/prompt/reply_grammar.h"
 
 #include "base/numbers.h"
 #include "chat/syntax/scanner.h"

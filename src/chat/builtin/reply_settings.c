@@ -1,4 +1,4 @@
-#include "chat/reply_settings.h"
+#include "chat/builtin/reply_settings.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 // OpenAI's messages and tools, in the shape that pt_chat describes.
 #include "base/buffer.h"
-#include "chat/openai_field.h"
+#include "chat/openai/field.h"
 #include "chat/syntax/syntax.h"
 
 // Takes over `value`.

@@ -1,12 +1,12 @@
 // Text waits in `pending` until a step can tell what it is. A step that starves changes nothing,
 // and is tried again later, so the result does not depend on where the pieces were cut.
-#include "chat/reply.h"
+#include "chat/reply/reply.h"
 
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "chat/draft.h"
-#include "chat/prompt.h"
+#include "chat/prompt/prompt.h"
+#include "chat/reply/draft.h"
 #include "chat/syntax/call_reader.h"
 #include "text/utf8.h"
 

@@ -1,4 +1,4 @@
-#include "chat/draft.h"
+#include "chat/reply/draft.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "chat/format.h"
+#include "chat/prompt/format.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
-#include "chat/prompt.h"
+#include "chat/prompt/prompt.h"
 
-#include "chat/format.h"
-#include "chat/history.h"
-#include "chat/reply_grammar.h"
+#include "chat/prompt/format.h"
+#include "chat/prompt/history.h"
+#include "chat/prompt/reply_grammar.h"
 #include "chat/syntax/scanner.h"
 
 // What is tried, in this order, on a conversation that the template refuses. Each includes those

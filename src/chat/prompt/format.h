@@ -1,7 +1,7 @@
 // What prompts know of a model's template. Only this folder uses it.
 #pragma once
 
-#include "chat/prompt.h"
+#include "chat/prompt/prompt.h"
 
 // One template, and what probing it has shown.
 typedef struct pt_chat_template {

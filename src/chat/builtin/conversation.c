@@ -1,10 +1,10 @@
-#include "chat/conversation.h"
+#include "chat/builtin/conversation.h"
 
 #include <stdlib.h>
 
-#include "chat/builtin_tools.h"
-#include "chat/prompt.h"
-#include "chat/reply_settings.h"
+#include "chat/builtin/reply_settings.h"
+#include "chat/builtin/tools.h"
+#include "chat/prompt/prompt.h"
 #include "chat/saved_states.h"
 #include "store/library/library.h"
 #include "store/stand_in.h"

@@ -1,4 +1,4 @@
-#include "chat/window.h"
+#include "chat/prompt/window.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "chat/history.h"
+#include "chat/prompt/history.h"
 
 // UTF-8 never has this byte, so no request does. It comes before each byte of a marker's tags.
 static const char marker_prefix = '\xff';

@@ -1,4 +1,4 @@
-#include "chat/slow_reply.h"
+#include "chat/builtin/slow_reply.h"
 
 #include <math.h>
 

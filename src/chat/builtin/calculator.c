@@ -1,11 +1,11 @@
-#include "chat/calculator.h"
+#include "chat/builtin/calculator.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "chat/fraction.h"
+#include "chat/builtin/fraction.h"
 
 typedef struct parser {
     const char *at;

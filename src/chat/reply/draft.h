@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/random.h"
-#include "chat/reply.h"
+#include "chat/reply/reply.h"
 
 // Start it zeroed but for the first three fields.
 typedef struct pt_draft {

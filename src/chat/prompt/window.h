@@ -1,7 +1,7 @@
 // The part of a conversation that a model sees, as tokens.
 #pragma once
 
-#include "chat/prompt.h"
+#include "chat/prompt/prompt.h"
 
 typedef struct pt_window {
     pt_chat chat;   // With the messages that are left, which the window holds.

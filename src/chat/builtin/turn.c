@@ -1,9 +1,9 @@
-#include "chat/turn.h"
+#include "chat/builtin/turn.h"
 
 #include <inttypes.h>
 
-#include "chat/builtin_tools.h"
-#include "chat/slow_reply.h"
+#include "chat/builtin/slow_reply.h"
+#include "chat/builtin/tools.h"
 
 typedef struct taking {
     pt_runner *runner;

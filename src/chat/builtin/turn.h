@@ -1,7 +1,7 @@
 // One turn of the built-in chat: a user's message, and the replies and tool results that answer it.
 #pragma once
 
-#include "chat/conversation.h"
+#include "chat/builtin/conversation.h"
 
 // After this many replies that call tools, the model has to answer without them.
 enum { PT_MAX_TOOL_ROUNDS = 4 };

@@ -1,4 +1,4 @@
-#include "chat/fraction.h"
+#include "chat/builtin/fraction.h"
 
 #include <math.h>
 

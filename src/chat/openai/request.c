@@ -1,10 +1,10 @@
-#include "chat/openai_request.h"
+#include "chat/openai/request.h"
 
 #include <stdlib.h>
 
 #include "base/numbers.h"
 #include "base/random.h"
-#include "chat/openai_field.h"
+#include "chat/openai/field.h"
 
 enum { DEFAULT_TEXT_TOKENS = 16 }; // OpenAI's, for /v1/completions.
 
