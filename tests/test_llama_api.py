@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from support import llama_builds, small_models
+from support import chatting, llama_builds, small_models
+from support.actor import actor
 from support.places import CHECKOUT
 from support.scripted import TEMPLATE
 from support.server import serving
@@ -45,7 +46,20 @@ def test_a_mixture_of_experts_chats_by_itself(palmtune, llama_server, tmp_path):
         assert reply.timings["cache_n"] > 0
 
 
-def test_after_kill_9_no_server_remains(palmtune):
+def test_another_architecture_has_the_terminal_tools_and_saved_state(
+    palmtune, llama_server, tmp_path
+):
+    model = actor(tmp_path / "actor.gguf", chatting.LINES, family="internlm2")
+    palmtune("backend", "add", "mine", llama_server, check=True)
+    with chatting.Terminal(palmtune, model, "--tools", "on", "-t", 1) as terminal:
+        assert "result: 391" in terminal.say("Work it out*")
+    assert palmtune("chat", "--continue", "-t", 1, input="Fine?").stdout == "Yes, é🙂\n"
+    *_, before, _, after = chatting.stored(palmtune)["messages"]
+    assert after["reply"]["cached_tokens"] > before["reply"]["prompt_tokens"] * 7 / 8
+
+
+def test_after_kill_9_no_server_remains_and_deleting_a_chat_removes_its_folder(palmtune, tmp_path):
+    palmtune("chat", chatting.troupe(tmp_path / "actor.gguf"), input="Hi.", check=True)
     palmtune("backend", "add", "mine", llama_builds.server("debian"), check=True)
     flags = ["-m", small_models.TINY.path, "--engine", "mine", "--port", 0, "-t", 1]
     with palmtune.start("serve", *flags) as process:
@@ -55,3 +69,6 @@ def test_after_kill_9_no_server_remains(palmtune):
         finally:
             process.kill()
     wait_until(lambda: is_gone(child))
+    (folder,) = palmtune.home.rglob("llama-server-*")
+    palmtune("chats", "delete", 1, check=True)
+    assert not folder.exists()

@@ -9,6 +9,7 @@
 
 #include "base/cache_folder.h"
 #include "base/numbers.h"
+#include "engine/llamacpp/llamacpp.h"
 
 #define TOOLS_SUFFIX ".tools" PT_STATE_SUFFIX
 #define PLAIN_SUFFIX ".plain" PT_STATE_SUFFIX
@@ -225,6 +226,7 @@ bool pt_saved_states_clear(pt_error *error) {
         return false;
     *error = (pt_error){0};
     pt_remove_abandoned_drafts(folders.states.text, PT_STATE_SUFFIX);
+    pt_llamacpp_remove_abandoned(folders.states.text);
     pt_cache_folder_visit(folder_of(&folders, PT_STATE_SUFFIX), remove_file, error);
     return !error->message[0];
 }

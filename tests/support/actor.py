@@ -23,7 +23,9 @@ CUE = (
 )
 
 
-def actor(path: Path, lines: dict[str, list[object]], template: str = CHATML) -> Path:
+def actor(
+    path: Path, lines: dict[str, list[object]], template: str = CHATML, family: str = "llama"
+) -> Path:
     """It answers each cue, an ASCII character, with those pieces of text, which all differ."""
     pieces = [piece for line in lines.values() for piece in line if isinstance(piece, str)]
     vocabulary = vocabularies.sentencepiece([piece.replace(" ", "▁") for piece in pieces] + ["▁"])
@@ -37,7 +39,7 @@ def actor(path: Path, lines: dict[str, list[object]], template: str = CHATML) ->
             embedding[tokens.index(token), channel] = 1
             output[tokens.index(successor), channel] = 4
 
-    writer = gguf.GGUFWriter(path, "llama")
+    writer = gguf.GGUFWriter(path, family)
     shape = {
         "block_count": 1,
         "context_length": 4096,
@@ -46,7 +48,7 @@ def actor(path: Path, lines: dict[str, list[object]], template: str = CHATML) ->
         "attention.head_count": 1,
         "attention.layer_norm_rms_epsilon": 1e-5,
     }
-    vocabularies.add_keys(writer, "llama", shape)
+    vocabularies.add_keys(writer, family, shape)
     vocabularies.add_keys(writer, "tokenizer.ggml", vocabulary)
     writer.add_chat_template(template + CUE)
     matrices = ["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"]

@@ -31,3 +31,7 @@ typedef struct pt_llamacpp_source {
 // An engine that has started no child. It can describe and give footprints, for any architecture,
 // and tokenize; the rest needs pt_engine_configure first.
 pt_engine *pt_llamacpp_engine_prepare(const pt_llamacpp_source *source, pt_error *error);
+
+// Removes the private folders that a killed palmtune left in `parent`, a source's `folder`. They
+// may hold the state of a conversation.
+void pt_llamacpp_remove_abandoned(const char *parent);

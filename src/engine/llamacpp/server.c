@@ -13,14 +13,14 @@
 #include "base/clock.h"
 #include "base/http.h"
 #include "engine/llamacpp/failure.h"
+#include "engine/llamacpp/llamacpp.h"
 
 #define FOLDER_PREFIX "llama-server-"
 
 enum { KEPT_LOG_BYTES = 16384, NAP_MILLISECONDS = 5, DYING_NAPS = 400 };
 enum { HTTP_OK = 200, HTTP_BAD_REQUEST = 400 };
 
-// What a killed palmtune left behind may hold the state of a conversation.
-static void remove_abandoned_folders(const char *parent) {
+void pt_llamacpp_remove_abandoned(const char *parent) {
     DIR *entries = opendir(parent);
     if (!entries)
         return;
@@ -37,7 +37,7 @@ static void remove_abandoned_folders(const char *parent) {
 }
 
 static bool make_folder(pt_llama_server *server, const char *parent, pt_error *error) {
-    remove_abandoned_folders(parent);
+    pt_llamacpp_remove_abandoned(parent);
     pt_path folder;
     if (!pt_make_folders(parent, error) ||
         !pt_path_format(&folder, error, "%s/" FOLDER_PREFIX "%d-XXXXXX", parent, (int)getpid()))
