@@ -6,12 +6,13 @@ import os
 import shutil
 import signal
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
 
 from support import llama_builds, real_models
+from support.hub import Hub
 from support.places import unpacked_by
 from support.program import EMULATED_TIERS, NATIVE_TIERS, Program, Target, missing_flags
 
@@ -53,6 +54,16 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 def palmtune(tmp_path: Path) -> Program:
     """Call it with arguments to run the program. Each test has its own `palmtune.home`."""
     return Program(home=tmp_path / "palmtune-home")
+
+
+@pytest.fixture
+def hub(monkeypatch: pytest.MonkeyPatch) -> Iterator[Hub]:
+    """A local Hugging Face, which the programs that start after it use."""
+    with Hub() as hub:
+        monkeypatch.setenv("HF_ENDPOINT", hub.url)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.delenv("HF_TOKEN", raising=False)
+        yield hub
 
 
 @pytest.fixture(params=[*NATIVE_TIERS, *EMULATED_TIERS])

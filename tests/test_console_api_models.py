@@ -2,8 +2,6 @@
 
 import contextlib
 import json
-import math
-import os
 import shutil
 import socket
 import sqlite3
@@ -11,25 +9,15 @@ import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import gguf
 import pytest
 
-from support.chatting import troupe
+from support.chatting import giant, troupe
 from support.console import Console, console_of, events_of, written
 from support.hub import Answer, Hub, cut_at
 from support.library import contents, drop, model_bytes
 from support.program import Program
 
 TOKEN = "hf_" + "x7" * 12
-
-
-@pytest.fixture
-def hub(monkeypatch: pytest.MonkeyPatch) -> Iterator[Hub]:
-    with Hub() as hub:
-        monkeypatch.setenv("HF_ENDPOINT", hub.url)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.delenv("HF_TOKEN", raising=False)
-        yield hub
 
 
 @pytest.fixture
@@ -127,28 +115,7 @@ def test_a_model_that_cannot_run(console: Console, palmtune: Program, tmp_path: 
 
 
 def test_a_model_too_big_for_memory(console: Console, palmtune: Program, tmp_path: Path) -> None:
-    """The actor with 200 GB of weights, which are a hole in its file."""
-    small = gguf.GGUFReader(troupe(tmp_path / "small.gguf"))
-    path = drop(palmtune, "giant.gguf", b"")
-    writer = gguf.GGUFWriter(path, "llama")
-    layers, wide = 1024, 262144
-    changes = {"llama.block_count": layers, "llama.feed_forward_length": wide}
-    for name, field in list(small.fields.items())[4:]:
-        writer.add_key_value(name, changes.get(name, field.contents()), *field.types)
-    size = 2**21
-    for tensor in small.tensors:
-        shape = list(tensor.data.shape)
-        if tensor.name.split(".")[-2] in {"ffn_gate", "ffn_up", "ffn_down"}:
-            shape["down" in tensor.name] = wide
-        for name in {tensor.name.replace("blk.0", f"blk.{i}") for i in range(layers)}:
-            writer.add_tensor_info(name, shape, tensor.data.dtype, 4 * math.prod(shape))
-            size += 4 * math.prod(shape)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_ti_data_to_file()
-    writer.close()
-    os.truncate(path, size)
-
+    path = giant(drop(palmtune, "giant.gguf", b""), troupe(tmp_path / "small.gguf"))
     assert console("GET /api/models/giant")["verdict"] == "Too big"
     failure = console.run("/api/loads", {"draft": {}}, "failed")["error"]
     assert failure["code"] == "model_too_big"

@@ -11,7 +11,7 @@
     hash node npm 2>/dev/null || build_packages+=(nodejs npm)
     # llvm-19 puts line numbers in the sanitizers' reports.
     test_packages=(
-        "${build_packages[@]}" chromium clang-format-19 clang-tidy-19 debian-archive-keyring
+        "${build_packages[@]}" chromium clang-format-19 clang-tidy-19 curl debian-archive-keyring
         gcc-12 git libclang-rt-19-dev libcmocka-dev lld-19 llvm-19 python3-venv qemu-user shellcheck
     )
 }

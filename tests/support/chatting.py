@@ -1,10 +1,12 @@
 """What the chat's tests share: a model with known replies, and a terminal to type into."""
 
 import json
+import math
 import os
 from pathlib import Path
 from typing import Any
 
+import gguf
 import pexpect
 
 from support.actor import CHATML, FOREVER, actor
@@ -30,6 +32,30 @@ LINES: dict[str, list[object]] = {
 
 def troupe(path: Path, template: str = CHATML, **changes: list[object]) -> Path:
     return actor(path, LINES | changes, template)
+
+
+def giant(path: Path, actor: Path) -> Path:
+    """An actor with 200 GB of weights, which are a hole in its file."""
+    small = gguf.GGUFReader(actor)
+    writer = gguf.GGUFWriter(path, "llama")
+    layers, wide = 1024, 262144
+    changes = {"llama.block_count": layers, "llama.feed_forward_length": wide}
+    for name, field in list(small.fields.items())[4:]:
+        writer.add_key_value(name, changes.get(name, field.contents()), *field.types)
+    size = 2**21
+    for tensor in small.tensors:
+        shape = list(tensor.data.shape)
+        if tensor.name.split(".")[-2] in {"ffn_gate", "ffn_up", "ffn_down"}:
+            shape["down" in tensor.name] = wide
+        for name in {tensor.name.replace("blk.0", f"blk.{i}") for i in range(layers)}:
+            writer.add_tensor_info(name, shape, tensor.data.dtype, 4 * math.prod(shape))
+            size += 4 * math.prod(shape)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_ti_data_to_file()
+    writer.close()
+    os.truncate(path, size)
+    return path
 
 
 def stored(palmtune: Program, number: int = 1) -> Any:

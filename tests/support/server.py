@@ -67,6 +67,11 @@ class Server:
         return urlsplit(self.url).port
 
     @property
+    def link(self) -> str:
+        """The console's."""
+        return f"{self.url.removesuffix('v1')}#key={self.key}"
+
+    @property
     def log(self) -> str:
         """Its standard error so far."""
         self.errors.seek(0)

@@ -11,7 +11,8 @@ export const count = (n: number, noun: string) => `${whole(n)} ${noun}${n === 1 
 export const rate = (tokensPerSecond: number) => `${figure(tokensPerSecond)} tok/s`;
 export const percent = (fraction: number) => `${Math.round(fraction * 100)}%`;
 export const times = (ratio: number) => `${ratio.toFixed(ratio < 10 ? 2 : 1)}×`;
-export const duration = (ms: number) => (ms < 1000 ? `${figure(ms)} ms` : `${figure(ms / 1000)} s`);
+export const duration = (ms: number) =>
+  ms < 1000 ? `${ms < 10 ? figure(ms) : whole(ms)} ms` : `${figure(ms / 1000)} s`;
 
 /** A ratio as a signed percentage. */
 export const difference = (ratio: number) => (ratio < 1 ? '−' : '+') + percent(Math.abs(ratio - 1));

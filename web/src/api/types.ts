@@ -141,7 +141,6 @@ export type Arm = {
   id: string;
   name: string;
   stage: string;
-  label: string;
   settings: Settings;
   rejection: string | null;
   tests: ArmTest[];
@@ -176,7 +175,6 @@ export type BenchRow = {
   model_filename: string;
   quantization: string | null;
   model_size: number;
-  n_prompt: number;
   n_gen: number;
   median_ts: number;
   samples_ts: number[];
@@ -186,7 +184,6 @@ export type BenchRow = {
   p95_ms: number | null;
   tokens_per_joule: number | null;
   cold_start_ms: number | null;
-  cold_start_kind: string | null;
   pressure_threads: number;
   pressure_bytes: number;
   windows?: { seconds: number; ts: number; after: Sensors }[];

@@ -46,22 +46,28 @@ const Rungs = ({ rungs, unit }: Ladder) => (
       value: rung.mean,
       leads: i === rungs.length - 1,
       remark: facts(
-        i === 0 ? rung.engine : rung.gain != null && `${times(rung.gain)} the first`,
-        i > 1 && rung.step != null && `${difference(rung.step)} on the last`,
+        i === 0 ? rung.engine : rung.gain != null && `${times(rung.gain)} the lowest`,
+        i > 1 && rung.step != null && `${difference(rung.step)} this step`,
         rung.unsafe && 'too noisy to publish',
       ),
     }))}
   />
 );
 
+const topOf = ({ points }: Scaling['curves'][number]) =>
+  Math.max(...points.map(({ mean }) => mean));
+
+// The highest curve comes first, and so has the colour of the leading bar.
 const Curves = ({ curves, unit }: Scaling) => (
   <Lines
     xUnit="threads"
     yUnit={unit}
-    lines={curves.map(({ name, points }) => ({
-      name,
-      points: points.map(({ threads, mean, samples }) => ({ x: threads, y: mean, samples })),
-    }))}
+    lines={[...curves]
+      .sort((a, b) => topOf(b) - topOf(a))
+      .map(({ name, points }) => ({
+        name,
+        points: points.map(({ threads, mean, samples }) => ({ x: threads, y: mean, samples })),
+      }))}
   />
 );
 
@@ -69,7 +75,8 @@ export const EntryPage = ({ entry }: { entry: LabEntry }) => (
   <Page title={entry.device.name} back="lab">
     <div class="note">
       <p class="row-title">{modelOf(entry)}</p>
-      <p class="muted">{facts(entry.credit ?? entry.program, moment(entry.time))}</p>
+      <p class="muted">{entry.credit ?? entry.program}</p>
+      <p class="muted">{moment(entry.time)}</p>
     </div>
     {entry.ladders.map((ladder, i) => {
       const scaling = entry.scaling.find((s) => s.test === ladder.test && s.unit === ladder.unit);

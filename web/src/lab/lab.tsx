@@ -90,7 +90,7 @@ function Shelves({ lab }: { lab: Lab }) {
         value={shelf}
         onChange={(shelf) => (chosenShelf.value = shelf)}
       />
-      {entries[0]?.credit && <p class="muted note">These figures are {entries[0].credit}.</p>}
+      {entries[0]?.credit && <p class="muted note">Figures of {entries[0].credit}.</p>}
       <Entries lab={lab} entries={entries} />
       {!entries.length && (
         <Empty icon="lab" title="No results yet">

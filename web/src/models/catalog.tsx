@@ -46,7 +46,11 @@ function VariantCard({ variant, onClose }: Closable & { variant: Variant }) {
 
 const EntrySheet = ({ entry, onClose }: Closable & { entry: CatalogEntry }) => (
   <Sheet title={entry.title} onClose={onClose}>
-    <p class="muted">{facts(entry.repository, `Licence: ${entry.licence}`)}</p>
+    <p class="muted">
+      {entry.repository}
+      <br />
+      Licence: {entry.licence}
+    </p>
     {entry.needs_llama_cpp && <Notice>This model runs only with a build of llama.cpp.</Notice>}
     {entry.variants.map((variant) => (
       <VariantCard key={variant.name} variant={variant} onClose={onClose} />

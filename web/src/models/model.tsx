@@ -89,8 +89,8 @@ function Context({ name, fit }: { name: string; fit: ModelFit }) {
         <Slider
           label="Memory that Auto may fill, for every model"
           unit="%"
-          min={10}
-          max={95}
+          min={5}
+          max={100}
           step={5}
           value={fit.share_percent}
           onChange={(share_percent) => run(change('PATCH', 'settings', { share_percent }))}

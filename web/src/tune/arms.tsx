@@ -1,14 +1,28 @@
 // A sweep's configs, charted as their samples land.
 import { useState } from 'preact/hooks';
 import { isActive } from '../api/tasks';
-import type { Arm, ArmTest, Sweep } from '../api/types';
+import type { Arm, ArmTest, Settings, Sweep } from '../api/types';
 import { Bars, type Bar } from '../charts/bars';
-import { capital, duration, facts, figure } from '../format';
+import { capital, count, duration, facts, figure } from '../format';
 import { Segments } from '../ui/fields';
 import { Fold, Group } from '../ui/layout';
 
 const prefixes = { decode: 'tg', prefill: 'pp' };
 type Phase = keyof typeof prefixes;
+
+/** Only what bears on the phase. */
+function describe(settings: Settings, phase: Phase) {
+  const { kernels, build, device, layers, flash_attention, kv_type, batch } = settings;
+  const cpus = settings[`${phase}_cpus`];
+  return facts(
+    String(kernels ?? build),
+    !!device && `${layers} layers on ${device}`,
+    count(Number(settings[`${phase}_threads`]), 'thread') + (cpus ? ` on ${cpus}` : ''),
+    String(kv_type),
+    !!flash_attention && 'flash',
+    phase === 'prefill' && `batch ${batch}`,
+  );
+}
 
 function barsOf(arms: Arm[], phase: Phase): Bar[] {
   const bars = arms.flatMap((arm) => {
@@ -19,7 +33,7 @@ function barsOf(arms: Arm[], phase: Phase): Bar[] {
     const p95 = testIn('ms')?.median;
     if (!speed && !arm.rejection) return [];
     return {
-      label: arm.label,
+      label: describe(arm.settings, phase),
       value: speed?.median,
       samples: speed?.samples ?? [],
       spread: speed?.spread,

@@ -11,25 +11,20 @@ import { Progress } from '../ui/progress';
 
 type Rows = { rows: BenchRow[] };
 
-function Timings({ rows }: Rows) {
-  const stats = rows.flatMap((row): [string, number | null][] =>
-    row.cold_start_ms != null
-      ? [[facts('To the first token', row.cold_start_kind), row.cold_start_ms]]
-      : row.n_gen
-        ? [
-            ['Median token', row.p50_ms],
-            ['P95 token', row.p95_ms],
-          ]
-        : [['First token', row.first_token_ms]],
-  );
-  return (
-    <div class="stats">
-      {stats.map(
-        ([label, ms]) => ms != null && <Stat key={label} label={label} value={duration(ms)} />,
-      )}
-    </div>
-  );
-}
+const Time = ({ label, ms }: { label: string; ms?: number | null }) =>
+  ms != null && <Stat label={label} value={duration(ms)} />;
+
+const Latency = ({ rows: [prefill, decode] }: Rows) => (
+  <div class="stats">
+    <Time label="First token" ms={prefill?.first_token_ms} />
+    <Time label="Median token" ms={decode?.p50_ms} />
+    <Time label="P95 token" ms={decode?.p95_ms} />
+  </div>
+);
+
+const ColdStart = ({ rows: [row] }: Rows) => (
+  <Time label="To the first token" ms={row?.cold_start_ms} />
+);
 
 function Sustained({ rows: [row] }: Rows) {
   const { windows = [], sustained_ratio, recovered_ratio } = row!;
@@ -86,8 +81,13 @@ const Quantizations = ({ rows }: Rows) =>
   ));
 
 const tests = [
-  { test: 'latency', title: 'Latency', detail: 'Time to the first token, and P95', View: Timings },
-  { test: 'cold', title: 'Cold start', detail: 'From the disk to the first token', View: Timings },
+  { test: 'latency', title: 'Latency', detail: 'Time to the first token, and P95', View: Latency },
+  {
+    test: 'cold',
+    title: 'Cold start',
+    detail: 'Loading the model, and one token',
+    View: ColdStart,
+  },
   {
     test: 'sustained',
     title: 'Sustained speed',

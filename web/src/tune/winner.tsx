@@ -73,7 +73,7 @@ export function Winner({ sweep, result, model }: WinnerProps) {
         <p class="big">
           {figure(verdict.decode_ts)} <span>tok/s</span>
         </p>
-        <p>{verdict.label}</p>
+        <p class="config">{verdict.label}</p>
         <div class="stats">
           <Stat value={figure(verdict.prefill_ts)} label="tok/s prefill" />
           {verdict.gain_over_generic && (

@@ -1,4 +1,5 @@
 import type { ComponentChildren } from 'preact';
+import { route } from '../route';
 import { Icon, type IconName } from './icon';
 
 type Children = { children?: ComponentChildren };
@@ -14,9 +15,11 @@ export function Page({ title, back, children }: Children & { title: string; back
             </a>
           )}
           <h1>{title}</h1>
-          <a class="round to-settings" href="#settings" aria-label="Settings">
-            <Icon name="settings" />
-          </a>
+          {route.value.tab !== 'settings' && (
+            <a class="round to-settings" href="#settings" aria-label="Settings">
+              <Icon name="settings" />
+            </a>
+          )}
         </header>
         {children}
       </div>
