@@ -3,6 +3,7 @@ add_library(palmtune_kernels OBJECT
   matrix.c
   pack.c
   portable/products.c
+  portable/recurrent.c
   portable/rows.c
   tiers.c
   tile.c)

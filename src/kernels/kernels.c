@@ -3,6 +3,7 @@
 void pt_kernels_init(pt_kernels *kernels, pt_tier tier) {
     pt_install_portable_products(kernels);
     pt_install_portable_rows(kernels);
+    pt_install_portable_recurrent(kernels);
 #if defined(__x86_64__)
     if (tier >= PT_TIER_AVX2)
         pt_install_avx2(kernels);

@@ -72,10 +72,31 @@ typedef struct pt_output {
 typedef struct pt_softmax {
     float largest;
     float sum;      // Of 2^(score - largest).
-    size_t visible; // How many of the next 64 scores count.
+    size_t visible; // Of the next 64 scores, those in [hidden, visible) count: possibly none.
+    size_t hidden;
 } pt_softmax;
 
 #define PT_SOFTMAX_START ((pt_softmax){.largest = -0x1p127F})
+
+// GELU is the form with tanh.
+typedef enum pt_activation { PT_IDENTITY, PT_SILU, PT_GELU, PT_SIGMOID } pt_activation;
+
+// GELU(x) = x * sigmoid(x * (PT_GELU_LINEAR + PT_GELU_CUBIC * x^2)).
+#define PT_GELU_LINEAR 1.5957691216F
+#define PT_GELU_CUBIC (0.044715F * PT_GELU_LINEAR)
+
+enum { PT_MAX_TAPS = 4 };
+
+// What one head of the gated delta rule reads. Queries and keys come normalized.
+typedef struct pt_delta_rows {
+    const float *queries, *keys, *values; // [token][size]
+    const float *decays, *strengths;      // [token]
+    size_t size;                          // 64, 128 or 256.
+} pt_delta_rows;
+
+// The rule's state is [value / 16][key][value % 16] on every tier. Such a strip of values needs
+// nothing of the others, so it stays in the first-level cache for all of a call's tokens.
+enum { PT_DELTA_STRIP = 16 };
 
 // The column's number with bits 0 and 2 exchanged.
 static inline size_t pt_exchanged(size_t column) {
@@ -118,13 +139,30 @@ typedef struct pt_kernels {
     void (*normalize)(const float *values, const float *weights, size_t count, float epsilon,
                       float *out);
 
-    // out = silu(gate) * up, for rows of 64.
-    void (*swiglu)(const float *gate, const float *up, const pt_output *out);
+    // out = activation(gates) * values, for rows of gates->depth, a multiple of 16. NULL `values`
+    // are ones. `out` may be the same memory as either input.
+    void (*gate)(pt_activation activation, const pt_float_rows *gates, const pt_float_rows *values,
+                 const pt_output *out);
+
+    // x = cap * tanh(x / cap), for rows of 64.
+    void (*soft_cap)(float cap, const pt_output *rows);
 
     // Turns rows of 64 scores into weights, times factors[key] unless that is NULL. A row's `width`
     // results so far are rescaled when its largest score rises.
     void (*softmax_step)(float *scores, const float *factors, size_t rows, pt_softmax *states,
                          float *results, size_t width);
+
+    // The next two take a token a row, and give the same bits however tokens are cut into calls.
+
+    // A causal convolution of each of 64 channels, with 2 to PT_MAX_TAPS taps. `taps` is
+    // [tap_count][64] and `history` is [tap_count - 1][64], both oldest first. `out` may be the
+    // same memory as `input`.
+    void (*convolve)(const float *taps, size_t tap_count, float *history,
+                     const pt_float_rows *input, const pt_output *out);
+
+    // For each token: S *= decay; S += key * strength * (value - S^T key)^T; out = S^T query.
+    // `state` holds S as size * size floats, aligned to a cache line and zero at first.
+    void (*delta_rule)(float *state, const pt_delta_rows *input, const pt_output *out);
 } pt_kernels;
 
 // The tier must run on this processor.
@@ -137,6 +175,7 @@ static inline size_t pt_panel_index(const pt_kernels *kernels, size_t depth, siz
 
 void pt_install_portable_products(pt_kernels *kernels);
 void pt_install_portable_rows(pt_kernels *kernels);
+void pt_install_portable_recurrent(pt_kernels *kernels);
 void pt_install_avx2(pt_kernels *kernels);
 void pt_install_avx512(pt_kernels *kernels);
 void pt_install_neon(pt_kernels *kernels);

@@ -1,13 +1,9 @@
-// The kernels that work along a row, on every tier against the portable ones.
+// The kernels that work along a row, on every tier against the portable ones or a formula.
 #include <math.h>
 
 #include "support/check.h"
 #include "support/guarded.h"
 #include "support/kernel_check.h"
-
-static float *copy_of(const float *values, size_t count) {
-    return memcpy(guarded(count * sizeof *values), values, count * sizeof *values);
-}
 
 static void check_quantizers(const pt_kernels *kernels, const pt_kernels *portable) {
     pt_random random = {1};
@@ -78,43 +74,140 @@ static void check_normalize(const pt_kernels *kernels, const pt_kernels *portabl
     }
 }
 
-static void check_swiglu(const pt_kernels *kernels, const pt_kernels *portable) {
-    enum { ROWS = 3, STRIDE = 70, SIZE = (ROWS - 1) * STRIDE + PT_CHUNK_ROWS };
-    pt_random random = {5};
-    for (pattern kind = 0; kind < PATTERN_COUNT; kind++) {
-        const float *gate = floats_in(kind, (size_t)ROWS * PT_CHUNK_ROWS, &random);
-        const float *up = floats_in(kind, (size_t)ROWS * PT_CHUNK_ROWS, &random);
-        float *out[2] = {guarded(SIZE * sizeof(float)), guarded(SIZE * sizeof(float))};
-        kernels->swiglu(gate, up, &(pt_output){out[0], STRIDE, ROWS, false});
-        portable->swiglu(gate, up, &(pt_output){out[1], STRIDE, ROWS, false});
-        for (size_t i = 0; i < SIZE; i++)
-            assert_near(&out[0][i], &out[1][i], 1, 2e-5F * fabsf(out[1][i]) + 1e-15F);
+static double activated(pt_activation activation, double x) {
+    double sigmoid = 1 / (1 + exp(-x));
+    double gelu = x / 2 * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
+    return (double[]){
+        [PT_IDENTITY] = x, [PT_SILU] = x * sigmoid, [PT_GELU] = gelu, [PT_SIGMOID] = sigmoid}
+        [activation];
+}
+
+// Rows at an odd stride, with values on both slopes of every activation.
+static pt_float_rows odd_rows(pattern kind, size_t rows, size_t depth, pt_random *random) {
+    size_t stride = depth + 1 + 2 * (pt_random_next(random) % 4);
+    size_t count = (rows - 1) * stride + depth;
+    float *values = floats_in(kind, count, random);
+    for (size_t i = 0; i < count; i++)
+        values[i] *= (float)(1 + i % 8);
+    return (pt_float_rows){values, stride, depth};
+}
+
+static pt_output output_like(pt_float_rows input, size_t rows) {
+    float *values = copy_of(input.values, (rows - 1) * input.stride + input.depth);
+    return (pt_output){values, input.stride, rows, false};
+}
+
+typedef enum gating { APART, OVER_GATES, OVER_VALUES, NO_VALUES, GATING_COUNT } gating;
+
+static void check_gating(const pt_kernels *kernels, pt_activation activation, gating how,
+                         pattern kind, pt_random *random) {
+    enum { ROWS = 3 };
+    size_t depth = 16 * (1 + pt_random_next(random) % 9);
+    pt_float_rows gates = odd_rows(kind, ROWS, depth, random);
+    pt_float_rows values = odd_rows(PATTERN_OUTLIERS, ROWS, depth, random);
+    pt_float_rows before = how == OVER_GATES    ? gates
+                           : how == OVER_VALUES ? values
+                                                : odd_rows(PATTERN_RANDOM, ROWS, depth, random);
+    pt_output out = output_like(before, ROWS);
+    pt_float_rows same = {out.values, out.stride, depth};
+    const pt_float_rows *factors = how == OVER_VALUES ? &same : &values;
+    kernels->gate(activation, how == OVER_GATES ? &same : &gates, how == NO_VALUES ? NULL : factors,
+                  &out);
+    for (size_t at = 0; at < (ROWS - 1) * out.stride + depth; at++) {
+        size_t row = at / out.stride;
+        size_t i = at % out.stride;
+        if (i >= depth) {
+            assert_near(out.values + at, before.values + at, 1, 0);
+            continue;
+        }
+        double value = how == NO_VALUES ? 1 : values.values[row * values.stride + i];
+        float expected =
+            (float)(activated(activation, gates.values[row * gates.stride + i]) * value);
+        assert_near(out.values + at, &expected, 1, 2e-5F * fabsf(expected) + 1e-11F);
     }
 }
 
-static void check_softmax(const pt_kernels *kernels, const pt_kernels *portable) {
-    enum { ROWS = 6, WIDTH = 128, SCORES = ROWS * PT_CHUNK_ROWS, RESULTS = ROWS * WIDTH };
-    static const size_t visible[ROWS] = {0, 1, 17, 63, 64, 64};
-    pt_random random = {6};
-    pt_softmax states[2][ROWS];
-    for (size_t row = 0; row < ROWS; row++) {
-        states[0][row] = PT_SOFTMAX_START;
-        states[0][row].visible = visible[row];
-        states[1][row] = states[0][row];
+static void check_gate(const pt_kernels *kernels, const pt_kernels *portable) {
+    (void)portable;
+    pt_random random = {5};
+    for (pt_activation activation = PT_IDENTITY; activation <= PT_SIGMOID; activation++) {
+        for (size_t turn = 0; turn < (size_t)GATING_COUNT * PATTERN_COUNT; turn++) {
+            check_gating(kernels, activation, turn % GATING_COUNT, turn / GATING_COUNT, &random);
+            free_guarded(NULL);
+        }
     }
+}
+
+static void check_soft_cap(const pt_kernels *kernels, const pt_kernels *portable) {
+    enum { ROWS = 3 };
+    (void)portable;
+    pt_random random = {8};
+    for (size_t turn = 0; turn < (size_t)2 * PATTERN_COUNT; turn++) {
+        float cap = turn % 2 ? 30 : 2;
+        pt_float_rows before = odd_rows(turn / 2, ROWS, PT_CHUNK_ROWS, &random);
+        pt_output rows = output_like(before, ROWS);
+        kernels->soft_cap(cap, &rows);
+        for (size_t at = 0; at < (ROWS - 1) * rows.stride + PT_CHUNK_ROWS; at++) {
+            double x = before.values[at];
+            float expected = (float)(at % rows.stride < PT_CHUNK_ROWS ? cap * tanh(x / cap) : x);
+            assert_near(rows.values + at, &expected, 1, 3e-6F * cap);
+        }
+    }
+}
+
+enum { SOFTMAX_WIDTH = 128 };
+
+static void expect_softmax(float *scores, const float *factors, pt_softmax *state, float *results) {
+    double before = state->largest;
+    for (size_t key = state->hidden; key < state->visible; key++)
+        state->largest = fmaxf(state->largest, scores[key]);
+    double fade = exp2(before - state->largest);
+    double weights[PT_CHUNK_ROWS] = {0};
+    double sum = state->sum * fade;
+    for (size_t key = state->hidden; key < state->visible; key++) {
+        weights[key] = exp2((double)scores[key] - state->largest);
+        sum += weights[key];
+    }
+    state->sum = (float)sum;
+    for (size_t key = 0; key < PT_CHUNK_ROWS; key++)
+        scores[key] = (float)(weights[key] * (factors ? factors[key] : 1));
+    for (size_t i = 0; i < SOFTMAX_WIDTH; i++)
+        results[i] = (float)(results[i] * fade);
+}
+
+static void check_softmax(const pt_kernels *kernels, const pt_kernels *portable) {
+    static const size_t windows[][2] = {{0, 0},  {0, 1},   {0, 17},  {0, 63}, {0, 64},  {0, 64},
+                                        {1, 64}, {63, 64}, {64, 64}, {5, 38}, {20, 20}, {40, 9}};
+    enum {
+        ROWS = PT_COUNT(windows),
+        SCORES = ROWS * PT_CHUNK_ROWS,
+        RESULTS = ROWS * SOFTMAX_WIDTH
+    };
+    (void)portable;
+    pt_random random = {6};
+    pt_softmax states[ROWS];
+    for (size_t row = 0; row < ROWS; row++)
+        states[row] = PT_SOFTMAX_START;
     for (size_t turn = 0; turn < (size_t)2 * PATTERN_COUNT; turn++) {
         float *scores = floats_in((turn + PATTERN_FLAT) % PATTERN_COUNT, SCORES, &random);
         float *results = floats_in(PATTERN_RANDOM, RESULTS, &random);
         float *expected_scores = copy_of(scores, SCORES);
         float *expected_results = copy_of(results, RESULTS);
         const float *factors = turn % 3 ? floats_in(PATTERN_RANDOM, PT_CHUNK_ROWS, &random) : NULL;
-        kernels->softmax_step(scores, factors, ROWS, states[0], results, WIDTH);
-        portable->softmax_step(expected_scores, factors, ROWS, states[1], expected_results, WIDTH);
+        pt_softmax expected[ROWS];
+        for (size_t row = 0; row < ROWS; row++) {
+            states[row].hidden = windows[(row + turn) % ROWS][0];
+            states[row].visible = windows[(row + turn) % ROWS][1];
+            expected[row] = states[row];
+            expect_softmax(expected_scores + row * PT_CHUNK_ROWS, factors, &expected[row],
+                           expected_results + row * SOFTMAX_WIDTH);
+        }
+        kernels->softmax_step(scores, factors, ROWS, states, results, SOFTMAX_WIDTH);
         assert_near(scores, expected_scores, SCORES, 1e-5F);
         assert_near(results, expected_results, RESULTS, 1e-5F);
         for (size_t row = 0; row < ROWS; row++) {
-            assert_near(&states[0][row].largest, &states[1][row].largest, 1, 0);
-            assert_near(&states[0][row].sum, &states[1][row].sum, 1, 1e-5F * states[1][row].sum);
+            assert_near(&states[row].largest, &expected[row].largest, 1, 0);
+            assert_near(&states[row].sum, &expected[row].sum, 1, 1e-5F * expected[row].sum);
         }
     }
 }
@@ -160,27 +253,12 @@ static void check_panel(const pt_kernels *kernels, const pt_kernels *portable) {
     }
 }
 
-typedef struct check {
-    void (*run)(const pt_kernels *kernels, const pt_kernels *portable);
-} check;
-
-static void on_every_tier(void **state) {
-    for_each_tier(((const check *)*state)->run);
-}
-
-#define ON_EVERY_TIER(function)                                                                    \
-    {                                                                                              \
-        #function, on_every_tier, NULL, NULL, &(check) {                                           \
-            function                                                                               \
-        }                                                                                          \
-    }
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         ON_EVERY_TIER(check_quantizers), ON_EVERY_TIER(check_rotations),
         ON_EVERY_TIER(check_f16),        ON_EVERY_TIER(check_normalize),
-        ON_EVERY_TIER(check_swiglu),     ON_EVERY_TIER(check_softmax),
-        ON_EVERY_TIER(check_panel),
+        ON_EVERY_TIER(check_gate),       ON_EVERY_TIER(check_soft_cap),
+        ON_EVERY_TIER(check_softmax),    ON_EVERY_TIER(check_panel),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

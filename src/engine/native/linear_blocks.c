@@ -67,7 +67,8 @@ static void gate_chunk(const void *context, size_t chunk, size_t worker) {
     apply_linear(stage, 0, chunk, worker, (pt_output){gate, PT_CHUNK_ROWS, tokens, false});
     apply_linear(stage, 1, chunk, worker, (pt_output){up, PT_CHUNK_ROWS, tokens, false});
     pt_output out = chunk_output(stage, 0, chunk);
-    stage->pass->kernels.swiglu(gate, up, &out);
+    stage->pass->kernels.gate(PT_SILU, &(pt_float_rows){gate, PT_CHUNK_ROWS, PT_CHUNK_ROWS},
+                              &(pt_float_rows){up, PT_CHUNK_ROWS, PT_CHUNK_ROWS}, &out);
 }
 
 void pt_plan_feed_forward(pt_pass *pass, const pt_layer *layer, pt_range tokens) {

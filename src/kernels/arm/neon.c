@@ -3,6 +3,7 @@
 #include "kernels/arm/shared.h"
 
 enum { DIRECT_TOKENS = 2, PANEL_ROWS = 4, PANEL_VECTORS = 2, FLOAT_SUMS = 24 };
+enum { DELTA_VECTORS = 4 };
 
 typedef const int8_t *activations;
 
@@ -45,11 +46,21 @@ PT_INLINE vint dot_step(vint sums, vbytes weights, activations codes, size_t qua
     return vpadalq_s16(sums, vpaddq_s16(low, vmull_high_s8((int8x16_t)weights, inputs)));
 }
 
+// Arm cores compute with subnormals in hardware, so there is no mode to change.
+PT_INLINE unsigned flush_subnormals(void) {
+    return 0;
+}
+
+PT_INLINE void restore_subnormals(unsigned mode) {
+    (void)mode;
+}
+
 #include "kernels/vector/dot_tile.h"
 
 #include "kernels/vector/direct.h"
 #include "kernels/vector/floats.h"
 #include "kernels/vector/panel.h"
+#include "kernels/vector/recurrent.h"
 #include "kernels/vector/rows.h"
 
 void pt_install_neon(pt_kernels *kernels) {
@@ -57,5 +68,6 @@ void pt_install_neon(pt_kernels *kernels) {
     kernels->unpack_panel = NULL;
     kernels->multiply_floats = multiply_floats;
     install_panel(kernels);
+    install_recurrent(kernels);
     install_rows(kernels);
 }

@@ -73,16 +73,34 @@ static void normalize(const float *values, const float *weights, size_t count, f
         out[i] = values[i] * scale * weights[i];
 }
 
-static void swiglu(const float *gate, const float *up, const pt_output *out) {
-    for (size_t row = 0; row < out->rows; row++, gate += PT_CHUNK_ROWS, up += PT_CHUNK_ROWS)
+static float activate(pt_activation activation, float x, float value) {
+    if (activation == PT_IDENTITY)
+        return x * value;
+    float logit = activation == PT_GELU ? x * (PT_GELU_LINEAR + PT_GELU_CUBIC * x * x) : x;
+    return (activation == PT_SIGMOID ? value : x * value) / (1 + expf(-logit));
+}
+
+static void gate(pt_activation activation, const pt_float_rows *gates, const pt_float_rows *values,
+                 const pt_output *out) {
+    for (size_t row = 0; row < out->rows; row++)
+        for (size_t i = 0; i < gates->depth; i++)
+            out->values[row * out->stride + i] =
+                activate(activation, gates->values[row * gates->stride + i],
+                         values ? values->values[row * values->stride + i] : 1);
+}
+
+static void soft_cap(float cap, const pt_output *rows) {
+    for (size_t row = 0; row < rows->rows; row++) {
+        float *values = rows->values + row * rows->stride;
         for (size_t i = 0; i < PT_CHUNK_ROWS; i++)
-            out->values[row * out->stride + i] = gate[i] * up[i] / (1 + expf(-gate[i]));
+            values[i] = cap * tanhf(values[i] / cap);
+    }
 }
 
 static void softmax_row(float *scores, const float *factors, pt_softmax *state, float *results,
                         size_t width) {
     float largest = state->largest;
-    for (size_t key = 0; key < state->visible; key++)
+    for (size_t key = state->hidden; key < state->visible; key++)
         largest = scores[key] > largest ? scores[key] : largest;
     float fade = exp2f(state->largest - largest);
     for (size_t i = 0; i < width; i++)
@@ -90,7 +108,8 @@ static void softmax_row(float *scores, const float *factors, pt_softmax *state, 
     state->largest = largest;
     state->sum *= fade;
     for (size_t key = 0; key < PT_CHUNK_ROWS; key++) {
-        float weight = key < state->visible ? exp2f(scores[key] - largest) : 0;
+        bool counts = key >= state->hidden && key < state->visible;
+        float weight = counts ? exp2f(scores[key] - largest) : 0;
         state->sum += weight;
         scores[key] = factors ? weight * factors[key] : weight;
     }
@@ -111,6 +130,7 @@ void pt_install_portable_rows(pt_kernels *kernels) {
     kernels->rotate_head = rotate_head;
     kernels->to_f16 = to_f16;
     kernels->normalize = normalize;
-    kernels->swiglu = swiglu;
+    kernels->gate = gate;
+    kernels->soft_cap = soft_cap;
     kernels->softmax_step = softmax_step;
 }

@@ -124,31 +124,86 @@ PT_INLINE vfloat power_of_two(vfloat x) {
     return (vfloat)((vbits)power + ((vbits)shifted << 23));
 }
 
-PT_INLINE void swiglu_row(const float *restrict gate, const float *restrict up,
-                          float *restrict out) {
+PT_INLINE vfloat limited_power_of_two(vfloat x) {
+    return power_of_two(minimum(maximum(x, splat(-POWER_LIMIT)), splat(POWER_LIMIT)));
+}
+
+PT_INLINE vfloat activate(pt_activation activation, vfloat x, vfloat value) {
+    if (activation == PT_IDENTITY)
+        return x * value;
+    vfloat slope = splat((float)-M_LOG2E);
+    if (activation == PT_GELU)
+        slope = fused(x * x, slope * PT_GELU_CUBIC, slope * PT_GELU_LINEAR);
+    return (activation == PT_SIGMOID ? value : x * value) / (1 + limited_power_of_two(x * slope));
+}
+
+// All loads come before the stores, which may alias them, so that the vectors' work can overlap.
+PT_INLINE void gate_span(pt_activation activation, size_t span, const float *gates,
+                         const float *values, float *out) {
+    vfloat results[CHUNK_VECTORS];
     UNROLL
-    for (size_t at = 0; at < PT_CHUNK_ROWS; at += LANES) {
-        vfloat x = load(gate + at);
-        vfloat exponent =
-            minimum(maximum(x * (float)-M_LOG2E, splat(-POWER_LIMIT)), splat(POWER_LIMIT));
-        store(out + at, x * load(up + at) / (1 + power_of_two(exponent)));
+    for (size_t at = 0; at < span; at += LANES)
+        results[at / LANES] =
+            activate(activation, load(gates + at), values ? load(values + at) : splat(1));
+    UNROLL
+    for (size_t at = 0; at < span; at += LANES)
+        store(out + at, results[at / LANES]);
+}
+
+PT_INLINE void gate_rows(pt_activation activation, pt_float_rows gates, const pt_float_rows *values,
+                         pt_output out) {
+    enum { SPAN = 4 * LANES };
+    for (size_t row = 0; row < out.rows; row++, gates.values += gates.stride) {
+        const float *factors = values ? values->values + row * values->stride : NULL;
+        float *results = out.values + row * out.stride;
+        size_t at = 0;
+        for (; at + SPAN <= gates.depth; at += SPAN)
+            gate_span(activation, SPAN, gates.values + at, values ? factors + at : NULL,
+                      results + at);
+        for (; at < gates.depth; at += LANES)
+            gate_span(activation, LANES, gates.values + at, values ? factors + at : NULL,
+                      results + at);
     }
 }
 
-static void swiglu(const float *gate, const float *up, const pt_output *out) {
-    for (size_t row = 0; row < out->rows; row++)
-        swiglu_row(gate + row * PT_CHUNK_ROWS, up + row * PT_CHUNK_ROWS,
-                   out->values + row * out->stride);
+static void gate(pt_activation activation, const pt_float_rows *gates, const pt_float_rows *values,
+                 const pt_output *out) {
+    if (activation == PT_SILU)
+        gate_rows(PT_SILU, *gates, values, *out);
+    else if (activation == PT_GELU)
+        gate_rows(PT_GELU, *gates, values, *out);
+    else if (activation == PT_SIGMOID)
+        gate_rows(PT_SIGMOID, *gates, values, *out);
+    else
+        gate_rows(PT_IDENTITY, *gates, values, *out);
+}
+
+static void soft_cap(float cap, const pt_output *rows) {
+    float slope = (float)(2 * M_LOG2E) / cap;
+    for (size_t row = 0; row < rows->rows; row++) {
+        float *values = rows->values + row * rows->stride;
+        UNROLL
+        for (size_t at = 0; at < PT_CHUNK_ROWS; at += LANES) {
+            vfloat power = limited_power_of_two(load(values + at) * slope);
+            store(values + at, (power - 1) / (power + 1) * cap);
+        }
+    }
+}
+
+// The lanes, from `key` on, whose scores count.
+PT_INLINE vint counted(pt_softmax state, size_t key) {
+    uint32_t count = (uint32_t)(pt_max(state.visible, state.hidden) - state.hidden);
+    return (vbits)lane_numbers() + (uint32_t)(key - state.hidden) < count;
 }
 
 PT_INLINE void softmax_row(bool masked, float *scores, const float *factors, pt_softmax *state,
                            float *results, size_t width) {
-    vint visible = splat_int((int32_t)state->visible) - lane_numbers();
+    const pt_softmax window = *state;
     vfloat peaks = splat(state->largest);
     UNROLL
     for (size_t key = 0; key < PT_CHUNK_ROWS; key += LANES) {
         vfloat score = load(scores + key);
-        peaks = maximum(masked ? choose(visible > (int32_t)key, score, peaks) : score, peaks);
+        peaks = maximum(masked ? choose(counted(window, key), score, peaks) : score, peaks);
     }
     float largest = largest_lane(peaks);
     if (largest > state->largest) {
@@ -163,7 +218,7 @@ PT_INLINE void softmax_row(bool masked, float *scores, const float *factors, pt_
     for (size_t key = 0; key < PT_CHUNK_ROWS; key += LANES) {
         vfloat weights = power_of_two(maximum(load(scores + key) - largest, splat(-POWER_LIMIT)));
         if (masked)
-            weights = choose(visible > (int32_t)key, weights, splat(0));
+            weights = choose(counted(window, key), weights, splat(0));
         sums += weights;
         store(scores + key, factors ? weights * load(factors + key) : weights);
     }
@@ -173,7 +228,7 @@ PT_INLINE void softmax_row(bool masked, float *scores, const float *factors, pt_
 static void softmax_step(float *scores, const float *factors, size_t rows, pt_softmax *states,
                          float *results, size_t width) {
     for (size_t row = 0; row < rows; row++, scores += PT_CHUNK_ROWS, results += width) {
-        if (states[row].visible < PT_CHUNK_ROWS)
+        if (states[row].visible < PT_CHUNK_ROWS || states[row].hidden)
             softmax_row(true, scores, factors, &states[row], results, width);
         else if (factors)
             softmax_row(false, scores, factors, &states[row], results, width);
@@ -189,6 +244,7 @@ static void install_rows(pt_kernels *kernels) {
     kernels->rotate_head = rotate_head;
     kernels->to_f16 = to_f16;
     kernels->normalize = normalize;
-    kernels->swiglu = swiglu;
+    kernels->gate = gate;
+    kernels->soft_cap = soft_cap;
     kernels->softmax_step = softmax_step;
 }

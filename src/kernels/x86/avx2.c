@@ -7,6 +7,7 @@
 #include "kernels/x86/shared.h"
 
 enum { SIGNED_BIAS = 0, DIRECT_TOKENS = 4, PANEL_ROWS = 4, PANEL_VECTORS = 2, FLOAT_SUMS = 12 };
+enum { DELTA_VECTORS = 2 };
 
 PT_INLINE vfloat fused(vfloat a, vfloat b, vfloat c) {
     return _mm256_fmadd_ps(a, b, c);
@@ -118,6 +119,7 @@ PT_INLINE vint dot_quads(pt_layout layout, vint sums, const vbytes *weights, act
 #include "kernels/vector/direct.h"
 #include "kernels/vector/floats.h"
 #include "kernels/vector/panel.h"
+#include "kernels/vector/recurrent.h"
 #include "kernels/vector/rows.h"
 
 void pt_install_avx2(pt_kernels *kernels) {
@@ -125,5 +127,6 @@ void pt_install_avx2(pt_kernels *kernels) {
     kernels->unpack_panel = NULL;
     kernels->multiply_floats = multiply_floats;
     install_panel(kernels);
+    install_recurrent(kernels);
     install_rows(kernels);
 }

@@ -6,6 +6,7 @@
 #include "kernels/x86/shared.h"
 
 enum { SIGNED_BIAS = 128, DIRECT_TOKENS = 4, PANEL_ROWS = 6, PANEL_VECTORS = 4, FLOAT_SUMS = 24 };
+enum { DELTA_VECTORS = 2 };
 
 PT_INLINE vfloat fused(vfloat a, vfloat b, vfloat c) {
     return _mm512_fmadd_ps(a, b, c);
@@ -103,6 +104,7 @@ PT_INLINE vint dot_quads(pt_layout layout, vint sums, const vbytes *weights, act
 #include "kernels/vector/direct.h"
 #include "kernels/vector/floats.h"
 #include "kernels/vector/panel.h"
+#include "kernels/vector/recurrent.h"
 #include "kernels/vector/rows.h"
 #include "kernels/vector/unpack.h"
 
@@ -111,5 +113,6 @@ void pt_install_avx512(pt_kernels *kernels) {
     kernels->unpack_panel = unpack_panel;
     kernels->multiply_floats = multiply_floats;
     install_panel(kernels);
+    install_recurrent(kernels);
     install_rows(kernels);
 }

@@ -26,3 +26,14 @@ PT_INLINE void exchange_columns(vfloat block[BLOCK_VECTORS]) {
     for (size_t i = 0; i < BLOCK_VECTORS; i++)
         block[i] = permute(block[i], (lanes & ~5) | (lanes & 1) << 2 | (lanes >> 2 & 1));
 }
+
+// Many x86 cores take a hundred cycles over a subnormal. Returns the mode to restore.
+PT_INLINE unsigned flush_subnormals(void) {
+    unsigned mode = _mm_getcsr();
+    _mm_setcsr(mode | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+    return mode;
+}
+
+PT_INLINE void restore_subnormals(unsigned mode) {
+    _mm_setcsr(mode);
+}

@@ -18,6 +18,10 @@ float *floats_in(pattern kind, size_t count, pt_random *random) {
     return values;
 }
 
+float *copy_of(const float *values, size_t count) {
+    return memcpy(guarded(count * sizeof *values), values, count * sizeof *values);
+}
+
 void for_each_tier(void (*check)(const pt_kernels *kernels, const pt_kernels *portable)) {
     pt_kernels portable;
     pt_kernels_init(&portable, PT_TIER_PORTABLE);
@@ -29,6 +33,10 @@ void for_each_tier(void (*check)(const pt_kernels *kernels, const pt_kernels *po
         check(&kernels, &portable);
         free_guarded(NULL);
     }
+}
+
+void on_every_tier(void **state) {
+    for_each_tier(((const tier_check *)*state)->run);
 }
 
 float largest_magnitude(const float *values, size_t count) {

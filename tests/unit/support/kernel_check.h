@@ -12,11 +12,26 @@ typedef enum pattern {
     PATTERN_COUNT
 } pattern;
 
-// A guarded buffer.
+// These return guarded buffers.
 float *floats_in(pattern kind, size_t count, pt_random *random);
+float *copy_of(const float *values, size_t count);
 
 // Calls `check` for each tier that runs here, portable included, and frees guarded buffers after.
 void for_each_tier(void (*check)(const pt_kernels *kernels, const pt_kernels *portable));
+
+typedef struct tier_check {
+    void (*run)(const pt_kernels *kernels, const pt_kernels *portable);
+} tier_check;
+
+void on_every_tier(void **state);
+
+// An entry in cmocka's list of tests.
+#define ON_EVERY_TIER(function)                                                                    \
+    {                                                                                              \
+        #function, on_every_tier, NULL, NULL, &(tier_check) {                                      \
+            function                                                                               \
+        }                                                                                          \
+    }
 
 float largest_magnitude(const float *values, size_t count);
 
