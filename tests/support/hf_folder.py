@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from collections import Counter
 from itertools import pairwise
 from pathlib import Path
@@ -17,6 +18,15 @@ GPT4_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|NUMBER"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+QWEN35_PATTERN = GPT4_PATTERN.replace(r"?\p{L}+", r"?[\p{L}\p{M}]+").replace(
+    r"[^\s\p{L}", r"[^\s\p{L}\p{M}"
+)
+TEKKEN_PATTERN = (
+    r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+"
+    r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*"
+    r"|NUMBER| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+GPT4O_PATTERN = re.sub(r"(?<=M}\][+*])\|", "(?i:'s|'t|'re|'ve|'m|'ll|'d)?|", TEKKEN_PATTERN)
 
 
 def make_weights(family: str, head_size: int = 16, width: int = 64) -> dict[str, np.ndarray]:
@@ -68,8 +78,8 @@ def byte_level(use_regex: bool) -> dict:
     return {"type": "ByteLevel"} | settings
 
 
-def gpt4_split(number: str) -> dict:
-    pattern = {"Regex": GPT4_PATTERN.replace("NUMBER", number)}
+def gpt4_split(number: str, pattern: str = GPT4_PATTERN) -> dict:
+    pattern = {"Regex": pattern.replace("NUMBER", number)}
     split = {"type": "Split", "pattern": pattern, "behavior": "Isolated", "invert": False}
     return sequence("pretokenizers", split, byte_level(False))
 
@@ -88,6 +98,12 @@ ADD_BOS = {
 DIGITS = {"type": "Digits", "individual_digits": True}
 MARK_START = {"type": "Prepend", "prepend": "▁"}
 MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
+SPLIT_AT_SPACES = {
+    "type": "Split",
+    "pattern": {"String": " "},
+    "behavior": "MergedWithPrevious",
+    "invert": False,
+}
 
 # The byte-level styles are named as in GGUF.
 STYLES = {
@@ -99,6 +115,18 @@ STYLES = {
     },
     "smaug-bpe": {"pre_tokenizer": gpt4_split(r"\p{N}{1,3}")},
     "qwen2": {"normalizer": {"type": "NFC"}, "pre_tokenizer": gpt4_split(r"\p{N}")},
+    "qwen35": {
+        "normalizer": {"type": "NFC"},
+        "pre_tokenizer": gpt4_split(r"\p{N}", QWEN35_PATTERN),
+    },
+    "lfm2": {"pre_tokenizer": gpt4_split(r"\p{N}{1,3}"), "post_processor": ADD_BOS},
+    "gpt-4o": {"pre_tokenizer": gpt4_split(r"\p{N}{1,3}", GPT4O_PATTERN)},
+    "tekken": {"pre_tokenizer": gpt4_split(r"\p{N}", TEKKEN_PATTERN), "post_processor": ADD_BOS},
+    "gemma4": {
+        "normalizer": MARK_SPACES,
+        "pre_tokenizer": SPLIT_AT_SPACES,
+        "post_processor": ADD_BOS,
+    },
     "sentencepiece": {"pre_tokenizer": metaspace("first"), "post_processor": ADD_BOS},
     "sentencepiece-no-prefix": {"pre_tokenizer": metaspace("never")},
     "sentencepiece-legacy": {
@@ -110,7 +138,7 @@ STYLES = {
 
 def make_tokenizer(style: str) -> dict:
     """A tokenizer.json of version 1.0, as models ship it."""
-    is_sentencepiece = style.startswith("sentencepiece")
+    is_sentencepiece = style.startswith(("sentencepiece", "gemma4"))
     if is_sentencepiece:
         letters = [*(f"<0x{byte:02X}>" for byte in range(256)), "▁", *map(chr, range(33, 127))]
     else:
@@ -119,13 +147,15 @@ def make_tokenizer(style: str) -> dict:
     tokens = list(dict.fromkeys(["<unk>", "<s>", "</s>", *letters, *map("".join, merges)]))
     added = [*enumerate(tokens[:3]), *enumerate(["<think>", "<|pad|>"], len(tokens))]
     flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
+    decoder = sequence("decoders", {"type": "ByteFallback"}, {"type": "Fuse"})
     return STYLES[style] | {
         "version": "1.0",
+        "decoder": decoder if is_sentencepiece else byte_level(True),
         "added_tokens": [{"id": i, "content": text, "special": i < 3} | flags for i, text in added],
         "model": {
             "type": "BPE",
             "byte_fallback": is_sentencepiece,
-            "ignore_merges": style == "llama-bpe",
+            "ignore_merges": style in {"llama-bpe", "tekken"},
             "vocab": {token: i for i, token in enumerate(tokens)},
             "merges": merges,
         },

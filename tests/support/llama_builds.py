@@ -1,17 +1,14 @@
 """The two real builds of llama-server that the tests run, and RPC workers for them."""
 
 import contextlib
-import fcntl
 import functools
-import shutil
 import socket
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-import pytest
-
-from support.places import cache_folder, unpacked_by
+from support import conda
+from support.places import unpacked_by
 from support.waiting import wait_until
 
 NAMES = ["debian", "conda"]
@@ -28,19 +25,7 @@ def server(name: str) -> Path:
 
 
 def _conda() -> Path:
-    folder = cache_folder() / "llama.cpp-conda-forge"
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with folder.with_name(f"{folder.name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        # Filled in place and marked, since an environment cannot be moved.
-        if not (folder / ".complete").exists():
-            if not shutil.which("micromamba"):
-                pytest.skip("conda-forge's llama.cpp needs micromamba, which is missing")
-            shutil.rmtree(folder, ignore_errors=True)
-            create = ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge"]
-            subprocess.run([*create, "llama.cpp=*=cpu*", "mesa-lavapipe"], check=True)
-            (folder / ".complete").touch()
-    return folder
+    return conda.environment("llama.cpp", "llama.cpp=*=cpu*", "mesa-lavapipe")
 
 
 @contextlib.contextmanager
