@@ -27,6 +27,7 @@ PRE_TOKENIZERS = [
     ["llama-bpe", "llama3", "llama-v3", "falcon3", "falcon-h1", "pixtral", "midm-2.0", "lfm2"],
     ["smaug-bpe", "dbrx"],
     ["qwen2", "deepseek-r1-qwen", "stablelm2", "megrez"],
+    ["qwen35"],
     ["gpt-4o", "llama4"],
     ["tekken"],
 ]
@@ -85,18 +86,43 @@ SMALL = {
     "spm": vocabularies.sentencepiece(
         ["▁▁", "aa", "11", "a▁", "▁a", "aaaa", "▁▁▁▁", "a▁b", "▁", "a", "b", "1"]
     ),
+    "gemma4": vocabularies.gemma4(
+        ["▁▁", "aa", "11", "a▁", "▁a", "aaaa", "▁▁▁▁", "a▁b", "a\n", "\n" * 5, *"▁ab1\n"]
+    ),
 }
+
+
+def assert_cases_pass(ids, model, cases):
+    separator = b"\n__ggml_vocab_test__\n"
+    texts = cases.with_suffix(".gguf.inp").read_bytes().removesuffix(separator).split(separator)
+    lines = cases.with_suffix(".gguf.out").read_text().splitlines()
+    assert len(texts) > 40
+    for text, line in zip(texts, lines, strict=True):
+        assert ids(model, text, "--no-bos", "--no-parse-special") == [*map(int, line.split())], text
 
 
 @pytest.mark.parametrize("name", CORPUS)
 def test_llama_cpps_cases(ids, corpus, name):
     cases = corpus / "tokenizers" / f"ggml-vocab-{name}.gguf"
-    texts = cases.with_suffix(".gguf.inp").read_bytes().split(b"\n__ggml_vocab_test__\n")[:-1]
-    lines = cases.with_suffix(".gguf.out").read_text().splitlines()
-    assert len(texts) > 40
-    model = corpus_vocabulary(corpus, name)
-    for text, line in zip(texts, lines, strict=True):
-        assert ids(model, text, "--no-bos", "--no-parse-special") == [*map(int, line.split())], text
+    assert_cases_pass(ids, corpus_vocabulary(corpus, name), cases)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["gemma-4", "phi-3", "qwen35"])
+def test_newer_vocabularies(ids, llama_tokenize, name):
+    model = vocabularies.llama_cpps() / f"ggml-vocab-{name}.gguf"
+    assert_cases_pass(ids, model, model)
+    turns = "<|user|>\n a<|end|> b<|endoftext|> c<|turn>user\n<turn|>\n<|im_end|>" + "\n" * 40
+    text = f"{MULTILINGUAL}{turns}{shuffled_slices(MULTILINGUAL, 1)}"
+    assert ids(model, text) == json.loads(llama_tokenize(model, text, "--ids"))
+
+
+def test_gemma_4_merges_within_lines_and_always_starts_with_bos(ids, llama_tokenize, tmp_path):
+    keys = SMALL["gemma4"] | {"add_bos_token": False}
+    model = vocabularies.write(tmp_path / "vocabulary.gguf", **keys)
+    text = "".join(random.Random(5).choices([*"aaab  1\né", "\n" * 5], k=3000))
+    assert ids(model, text) == json.loads(llama_tokenize(model, text, "--ids"))
+    assert ids(model, "a\n") == [1, *map(keys["tokens"].index, "a\n")]
 
 
 @pytest.mark.parametrize("name", CORPUS)
@@ -133,7 +159,7 @@ def test_every_pre_tokenizer(ids, llama_tokenize, tmp_path):
         for name in names:
             model = vocabularies.write(tmp_path / "vocabulary.gguf", **keys | {"pre": name})
             assert ids(model, text) == json.loads(llama_tokenize(model, text, "--ids")), name
-        results.add(tuple(ids(model, plain)))
+        results.add(tuple(ids(model, MULTILINGUAL + plain)))
     assert len(results) == len(PRE_TOKENIZERS), "the text must tell the pre-tokenizers apart"
 
 

@@ -136,11 +136,20 @@ static bool encode_sentencepiece(encoding *job, pt_span text, pt_error *error) {
         const char *prefix = start == 0 && tokenizer->adds_space ? " " : "";
         pt_span spelled;
         if (!spell(job, prefix, (pt_span){text.data + start, end - start}, &spelled, error) ||
-            !merge_and_append(job, spelled, rank_by_score, error))
+            !merge_and_append(job, spelled, tokenizer->rules ? rank_by_merges : rank_by_score,
+                              error))
             return false;
         start = end;
     }
     return true;
+}
+
+// A line, or the line ends between two, which may be a token that no merge makes.
+static bool encode_line(void *context, pt_span line, pt_error *error) {
+    encoding *job = context;
+    pt_token whole = line.data[0] == '\n' ? find_plain(job->tokenizer, line) : PT_NOT_FOUND;
+    return whole != PT_NOT_FOUND ? append(job, whole, error)
+                                 : encode_sentencepiece(job, line, error);
 }
 
 // Every special token that may be in the text is already out, so one that comes back is cut in two.
@@ -166,9 +175,11 @@ static bool encode_lent(encoding *job, pt_span text, pt_error *error) {
 static bool encode_plain(encoding *job, pt_span text, pt_error *error) {
     if (job->tokenizer->lent.encode)
         return encode_lent(job, text, error);
-    if (job->tokenizer->spelling == PT_SPELLING_SENTENCEPIECE)
+    if (!job->tokenizer->rules)
         return encode_sentencepiece(job, text, error);
-    return pt_split_words(job->tokenizer->splitter, text, encode_byte_level_word, job, error);
+    bool by_lines = job->tokenizer->spelling == PT_SPELLING_SENTENCEPIECE;
+    return pt_split_words(job->tokenizer->splitter, text,
+                          by_lines ? encode_line : encode_byte_level_word, job, error);
 }
 
 static bool is_special(const pt_tokenizer *tokenizer, pt_span text, size_t at, size_t size,

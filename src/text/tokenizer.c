@@ -43,6 +43,12 @@ static bool load_tokens(pt_tokenizer *tokenizer, const pt_gguf *file, pt_error *
     return tokenizer->types != NULL;
 }
 
+static bool load_merges(pt_tokenizer *tokenizer, const pt_gguf *file, pt_error *error) {
+    tokenizer->splitter = pt_word_splitter_create(tokenizer->rules, error);
+    return tokenizer->splitter &&
+           pt_string_list_load(&tokenizer->merges, file, KEY("merges"), error);
+}
+
 static bool load_byte_level(pt_tokenizer *tokenizer, const pt_gguf *file, pt_error *error) {
     pt_span name;
     if (!pt_gguf_get_string(file, KEY("pre"), PT_REQUIRED, &name, error))
@@ -53,9 +59,7 @@ static bool load_byte_level(pt_tokenizer *tokenizer, const pt_gguf *file, pt_err
                          "%s: the pre-tokenizer '%.*s' is not supported", pt_gguf_path(file),
                          PT_SPAN_ARGUMENTS(name));
     tokenizer->spelling = PT_SPELLING_BYTE_LEVEL;
-    tokenizer->splitter = pt_word_splitter_create(tokenizer->rules, error);
-    return tokenizer->splitter &&
-           pt_string_list_load(&tokenizer->merges, file, KEY("merges"), error);
+    return load_merges(tokenizer, file, error);
 }
 
 static void find_bytes_that_join_space(pt_tokenizer *tokenizer) {
@@ -92,10 +96,20 @@ static bool load_sentencepiece(pt_tokenizer *tokenizer, const pt_gguf *file, pt_
            check_count(tokenizer, file, KEY("scores"), count, error);
 }
 
+// Gemma 4 spells as SentencePiece does, but merges by a list, and never across the end of a line.
+static bool load_gemma4(pt_tokenizer *tokenizer, const pt_gguf *file, pt_error *error) {
+    static const pt_word_rules lines = {.patterns = {"\\n+"}, .adds_bos = true};
+    tokenizer->spelling = PT_SPELLING_SENTENCEPIECE;
+    tokenizer->rules = &lines;
+    find_bytes_that_join_space(tokenizer);
+    return load_merges(tokenizer, file, error);
+}
+
 static bool supports(const pt_gguf *file, pt_span model) {
     pt_span pre = pt_span_of("");
     pt_gguf_get_string(file, KEY("pre"), PT_OPTIONAL, &pre, &(pt_error){0});
-    return pt_span_is(model, "llama") || (pt_span_is(model, "gpt2") && pt_word_rules_find(pre));
+    return pt_span_is(model, "llama") || pt_span_is(model, "gemma4") ||
+           (pt_span_is(model, "gpt2") && pt_word_rules_find(pre));
 }
 
 static bool load_model(pt_tokenizer *tokenizer, const pt_gguf *file, pt_lent_encoder lent,
@@ -113,8 +127,10 @@ static bool load_model(pt_tokenizer *tokenizer, const pt_gguf *file, pt_lent_enc
         return load_tokens(tokenizer, file, error) && load_byte_level(tokenizer, file, error);
     if (pt_span_is(name, "llama"))
         return load_tokens(tokenizer, file, error) && load_sentencepiece(tokenizer, file, error);
+    if (pt_span_is(name, "gemma4"))
+        return load_tokens(tokenizer, file, error) && load_gemma4(tokenizer, file, error);
     return PT_REFUSE(error, PT_CAUSE_UNSUPPORTED,
-                     "%s: the tokenizer '%.*s' is not supported; only gpt2 and llama are",
+                     "%s: the tokenizer '%.*s' is not supported; only gpt2, llama and gemma4 are",
                      pt_gguf_path(file), PT_SPAN_ARGUMENTS(name));
 }
 
@@ -138,13 +154,15 @@ static void add_end(pt_tokenizer *tokenizer, pt_token token) {
 }
 
 static bool load_bos_and_eos(pt_tokenizer *tokenizer, const pt_gguf *file, pt_error *error) {
-    bool sentencepiece =
-        tokenizer->spelling == PT_SPELLING_SENTENCEPIECE && !tokenizer->lent.encode;
+    bool sentencepiece = !tokenizer->rules && !tokenizer->lent.encode;
     bool adds_bos = sentencepiece || (tokenizer->rules && tokenizer->rules->adds_bos);
     bool adds_eos = false;
     pt_token bos = sentencepiece ? 1 : PT_NOT_FOUND;
     pt_token eos = sentencepiece ? 2 : PT_NOT_FOUND;
-    if (!pt_gguf_get_bool(file, KEY("add_bos_token"), PT_OPTIONAL, &adds_bos, error) ||
+    // Gemma 4's first files say that it needs no BOS, and it writes nonsense without one.
+    bool always_bos = tokenizer->rules && tokenizer->spelling == PT_SPELLING_SENTENCEPIECE;
+    if ((!always_bos &&
+         !pt_gguf_get_bool(file, KEY("add_bos_token"), PT_OPTIONAL, &adds_bos, error)) ||
         !pt_gguf_get_bool(file, KEY("add_eos_token"), PT_OPTIONAL, &adds_eos, error) ||
         !load_id(tokenizer, file, KEY("bos_token_id"), adds_bos, &bos, error) ||
         !load_id(tokenizer, file, KEY("eos_token_id"), adds_eos, &eos, error))

@@ -30,12 +30,12 @@ struct pt_tokenizer {
 
     pt_lent_encoder lent; // Where it is set, the rest is not.
 
-    // Byte-level BPE only.
+    // Where a list of merges decides: byte-level BPE, and Gemma 4.
     const pt_word_rules *rules;
     pt_word_splitter *splitter;
     pt_string_list merges; // "left right", the first to be applied first.
 
-    // SentencePiece only.
+    // With SentencePiece's spelling.
     float *scores;         // NULL if all are equal.
     bool adds_space;       // Before the text, and after each special token.
     bool strips_space;     // After most special tokens.

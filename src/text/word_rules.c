@@ -11,13 +11,16 @@
 
 #define CONTRACTION "'s|'t|'re|'ve|'m|'ll|'d"
 #define LEAD "[^\\r\\n\\p{L}\\p{N}]?"
-#define SYMBOLS " ?[^" SPACE "\\p{L}\\p{N}]+"
+#define SYMBOLS_BESIDE(letters) " ?[^" SPACE letters "\\p{N}]+"
+#define SYMBOLS SYMBOLS_BESIDE("\\p{L}")
 #define SPACES "[" SPACE "]+(?![^" SPACE "])|[" SPACE "]+" // The last goes with the next word.
 #define LINES_OR_SPACES "[" SPACE "]*[\\r\\n]+|" SPACES
 
 #define GPT2 CONTRACTION "| ?\\p{L}+| ?\\p{N}+|" SYMBOLS "|" SPACES
-#define GPT4(number)                                                                               \
-    "(?i:" CONTRACTION ")|" LEAD "\\p{L}+|" number "|" SYMBOLS "[\\r\\n]*|" LINES_OR_SPACES
+#define GPT4_OF(letters, number)                                                                   \
+    "(?i:" CONTRACTION ")|" LEAD "[" letters "]+|" number                                          \
+    "|" SYMBOLS_BESIDE(letters) "[\\r\\n]*|" LINES_OR_SPACES
+#define GPT4(number) GPT4_OF("\\p{L}", number)
 #define GPT4O(ending, number)                                                                      \
     LEAD UPPER "*" LOWER "+" ending "|" LEAD UPPER "+" LOWER "*" ending "|" number "|" SYMBOLS     \
                "[\\r\\n/]*|" LINES_OR_SPACES
@@ -34,6 +37,7 @@ static const pt_word_rules table[] = {
      .adds_bos = true},
     {.names = {"smaug-bpe", "dbrx"}, .patterns = {GPT4("\\p{N}{1,3}")}},
     {.names = {"qwen2", "deepseek-r1-qwen", "stablelm2", "megrez"}, .patterns = {GPT4("\\p{N}")}},
+    {.names = {"qwen35"}, .patterns = {GPT4_OF("\\p{L}\\p{M}", "\\p{N}")}},
     {.names = {"gpt-4o", "llama4"}, .patterns = {GPT4O("(?i:" CONTRACTION ")?", "\\p{N}{1,3}")}},
     {.names = {"tekken"}, .patterns = {GPT4O("", "\\p{N}")}, .whole_words = true, .adds_bos = true},
 };
