@@ -1,14 +1,13 @@
 """Each family and tensor type against llama.cpp, on small generated models."""
 
 import itertools
-import shutil
 
 import gguf
 import pytest
 
 from support.program import EMULATED_TIERS, NATIVE_TIERS, Target
-from support.reference import Reference
-from support.small_models import VOCABULARY, SmallModel
+from support.reference import SETTINGS, Reference
+from support.small_models import VOCABULARY, SmallModel, broken_copy
 
 LINEAR = {"rope.scaling.type": "linear", "rope.scaling.factor": 4.0}
 YARN = {
@@ -37,13 +36,6 @@ MODELS = {
     ]
 }
 
-# The batch size and the cache type. Batches of 70 end inside a tile, and the last is shorter.
-SETTINGS = [(70, "f16"), (1, "q8_0"), (70, "q8_0"), (1, "f16")]
-
-# The saved logits have 16 bits, which blurs a mean KL by up to about this much. It matters only
-# for the float types, on which llama.cpp is closer than that to exact.
-RESOLUTION = 2e-5
-
 
 def reference_for(model):
     return Reference(model.path, context=160, chunks=8)
@@ -52,7 +44,7 @@ def reference_for(model):
 def bound(model, cache_type):
     if model.head_size % 32:  # llama.cpp has no 8-bit cache for such heads.
         cache_type = "f16"
-    return 2 * reference_for(model).llama_kld(cache_type) + RESOLUTION
+    return reference_for(model).bound(cache_type)
 
 
 def test_the_models_hold_every_tensor_type():
@@ -101,12 +93,6 @@ def test_logits_match(target, name, batch, cache_type):
 )
 def test_the_check_fails_for_a_broken_part(palmtune, tmp_path, name, part, value):
     model = MODELS[name]
-    broken = shutil.copy(model.path, tmp_path / "broken.gguf")
-    reader = gguf.GGUFReader(broken, "r+")
-    if part in reader.fields:
-        reader.fields[part].parts[-1][0] = value
-    else:
-        next(tensor for tensor in reader.tensors if tensor.name == part).data[:] = value
-    reader.data.flush()
+    broken = broken_copy(model.path, tmp_path / "broken.gguf", part, value)
     ours = reference_for(model).our_kld(Target("portable", palmtune), model=broken)
     assert ours > 3 * bound(model, "f16")

@@ -15,6 +15,13 @@ from support.program import Target
 
 ENGLISH = CHECKOUT / "tests" / "data" / "english.txt"
 
+# The batch size and the cache type. Batches of 70 end inside a tile, and the last is shorter.
+SETTINGS = [(70, "f16"), (1, "q8_0"), (70, "q8_0"), (1, "f16")]
+
+# The saved logits have 16 bits, which blurs a mean KL by up to about this much. It matters only
+# for the float types, on which llama.cpp is closer than that to exact.
+RESOLUTION = 2e-5
+
 
 def run_llama(program: str, *args: object, until: str = "") -> str:
     """Both outputs of a run that matched `until`: it can exit before logging its last lines."""
@@ -77,6 +84,9 @@ class Reference:
             path.write_text(run_llama("llama-perplexity", "-m", self.model, *flags, until=until))
 
         return figure(cached_file(f"{self._name}-{cache_type}.txt", make).read_text(), before_kld)
+
+    def bound(self, cache_type: str) -> float:
+        return 2 * self.llama_kld(cache_type) + RESOLUTION
 
     def our_kld(self, target: Target, *flags: object, model: Path | None = None) -> float:
         """`model` replaces the one that the reference was made from."""

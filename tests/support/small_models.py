@@ -1,9 +1,12 @@
 """Models of two layers with seeded weights, in which every part of a family changes the logits."""
 
+import inspect
 import itertools
+import shutil
 import string
 import zlib
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import gguf
@@ -18,6 +21,19 @@ _PAIRS = [consonant + vowel for consonant in "hnrst" for vowel in "aeiou"]
 VOCABULARY = vocabularies.sentencepiece(
     [*_PAIRS, *(f"▁{letter}" for letter in string.ascii_lowercase), *string.ascii_lowercase, "▁"]
 )
+
+
+def random_matrix(rng: np.random.Generator, rows: int, columns: int, gain: float = 1) -> np.ndarray:
+    # Blocks differ in scale and rows in mean, so that a misplaced one shows.
+    scales = rng.lognormal(0, 0.3, (rows, columns // 32)).repeat(32, axis=1)
+    values = rng.normal(rng.normal(0, 0.2, (rows, 1)), scales)
+    return gain * values / np.sqrt(columns * np.mean(values**2))
+
+
+def random_norm(rng: np.random.Generator, size: int, gain: float = 1) -> np.ndarray:
+    # A few channels are much larger than the rest, as in trained models.
+    values = rng.lognormal(0, 0.3, size) * np.where(np.arange(size) % 29 == 7, 6, 1)
+    return gain * values / np.sqrt(np.mean(values**2))
 
 
 @dataclass(frozen=True)
@@ -38,7 +54,8 @@ class SmallModel:
 
     @property
     def path(self) -> Path:
-        sources = digest(Path(__file__)) + digest(Path(vocabularies.__file__))
+        files = dict.fromkeys([__file__, vocabularies.__file__, inspect.getfile(type(self))])
+        sources = "".join(digest(Path(file)) for file in files)
         recipe = f"{sources}-{zlib.crc32(repr(self).encode()):x}"
         return cached_file(f"small-models/{recipe}/{self}.gguf", self._make)
 
@@ -75,18 +92,7 @@ class SmallModel:
 
     def tensors(self) -> dict[str, np.ndarray]:
         rng = np.random.default_rng(list(str(self).encode()))
-
-        def matrix(rows: int, columns: int, gain: float = 1) -> np.ndarray:
-            # Blocks differ in scale and rows in mean, so that a misplaced one shows.
-            scales = rng.lognormal(0, 0.3, (rows, columns // 32)).repeat(32, axis=1)
-            values = rng.normal(rng.normal(0, 0.2, (rows, 1)), scales)
-            return gain * values / np.sqrt(columns * np.mean(values**2))
-
-        def norm(size: int, gain: float = 1) -> np.ndarray:
-            # A few channels are much larger than the rest, as in trained models.
-            values = rng.lognormal(0, 0.3, size) * np.where(np.arange(size) % 29 == 7, 6, 1)
-            return gain * values / np.sqrt(np.mean(values**2))
-
+        matrix, norm = partial(random_matrix, rng), partial(random_norm, rng)
         size = len(VOCABULARY["tokens"])
         queries, keys = self.heads * self.head_size, self.kv_heads * self.head_size
         tensors = {
@@ -120,6 +126,17 @@ class SmallModel:
 
 
 TINY = SmallModel("llama", "F32", 64, 1, 1, 64, 64)
+
+
+def broken_copy(model: Path, copy: Path, part: str, value: float) -> Path:
+    """With a key, or all of a tensor, set to `value`."""
+    reader = gguf.GGUFReader(shutil.copy(model, copy), "r+")
+    if part in reader.fields:
+        reader.fields[part].parts[-1][0] = value
+    else:
+        next(tensor for tensor in reader.tensors if tensor.name == part).data[:] = value
+    reader.data.flush()
+    return copy
 
 
 def mixture_of_experts(path: Path, **tokenizer: object) -> Path:
