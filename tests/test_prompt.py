@@ -168,6 +168,21 @@ def test_real_templates_give_what_jinja2_gives(show, template, name):
     assert show(source, **CONVERSATIONS[name]) == expected
 
 
+def test_tools_go_into_the_system_message_where_a_template_reads_them_there(show):
+    """As Phi-4-mini's does."""
+    source = (
+        "{% for m in messages %}<{{ m.role }}>{{ m.content }}"
+        "{{ '<|tool|>' + m.tools + '<|/tool|>' if m.tools }}{% endfor %}"
+    )
+    listed = f"<|tool|>{json.dumps([WEATHER['function']], ensure_ascii=False)}<|/tool|>"
+    written = f"<|tool_call|>[{HERMES_CALL.splitlines()[1]}]<|/tool_call|>"
+    prompt = show(source, [AGAIN, ONE_CALL, result("a", "Dry")], tools=[WEATHER])
+    assert prompt == f"<system>{listed}<user>And Oslo?<assistant>{written}<tool>Dry"
+    prompt = show(source, [SYSTEM, AGAIN], tools=[WEATHER], tool_choice="required")
+    assert prompt == f"<system>Be brief.{listed}<user>And Oslo?<|tool_call|>["
+    assert show(source, [AGAIN]) == "<user>And Oslo?"
+
+
 def test_real_templates_open_a_required_call(show, template):
     source, _, ending = template
     assert show(source, [ASK], tools=[WEATHER], tool_choice="required").endswith(ending)

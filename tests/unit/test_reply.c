@@ -117,6 +117,11 @@ static const example examples[] = {
      TAGGED("<function=f>\n<parameter=q>"),
      TAGGED("<function=f>\n<parameter=q>")},
 
+    {.syntax = PT_PHI4,
+     CONTROL("<|tool_call|>") "[" CALL_F ", " CALL_F "]" CONTROL("<|/tool_call|>"),
+     SAW_F SAW_F},
+    {.syntax = PT_PHI4, "So" CONTROL("<|tool_call|>") CALL_F CONTROL("<|/tool_call|>"), "So" SAW_F},
+
     {.syntax = PT_MISTRAL,
      CONTROL("[TOOL_CALLS]") "f" CONTROL("[ARGS]") "{\"n\": 1}" CONTROL("[TOOL_CALLS]") "g[ARGS]{}",
      "«f»{\"n\": 1}«g»{}"},

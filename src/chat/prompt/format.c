@@ -63,19 +63,25 @@ static bool writes(const pt_chat_format *format, const pt_chat_template *templat
     return found;
 }
 
+static const char probe_system_tools[] =
+    "[{\"role\":\"system\",\"content\":\"\",\"tools\":\"Purpose\"}," QUESTION "]";
+
 static void probe_tool_use(const pt_chat_format *format, pt_chat_template *template) {
-    if (!writes(format, template, "[" QUESTION "]", probe_tools, "Purpose"))
+    bool in_system = !writes(format, template, "[" QUESTION "]", probe_tools, "Purpose");
+    const char *listing = in_system ? probe_system_tools : "[" QUESTION "]";
+    if (in_system && !writes(format, template, listing, NULL, "Purpose"))
         return;
     bool writes_calls = writes(format, template, probe_round_trip, probe_tools, "TheValue");
     for (size_t i = 0; i < PT_CALL_SYNTAX_COUNT && !template->syntax; i++) {
         const pt_call_syntax *syntax = &pt_call_syntaxes[i];
         const char *sample = writes_calls ? syntax->call_sample : syntax->list_sample;
-        const char *messages = writes_calls ? probe_round_trip : "[" QUESTION "]";
+        const char *messages = writes_calls ? probe_round_trip : listing;
         if (sample && writes(format, template, messages, probe_tools, sample))
             template->syntax = syntax;
     }
     if (!template->syntax)
         return;
+    template->tools_in_system = in_system;
     template->writes_calls = writes_calls;
     template->writes_results = writes(format, template, probe_round_trip, probe_tools, "TheResult");
 }

@@ -11,6 +11,7 @@ typedef struct pt_chat_template {
     bool has_later_system; // It keeps a system message that is not the first.
     // NULL unless it lists the tools in a way that tells how the model calls them.
     const pt_call_syntax *syntax;
+    bool tools_in_system; // It takes them as JSON text, in the system message's `tools`.
     bool writes_calls;
     bool writes_results;
 } pt_chat_template;

@@ -64,10 +64,13 @@ static void set(history *job, json_t *object, const char *key, json_t *value) {
 }
 
 // Moves the text in hand into a message.
-static void set_content(history *job, json_t *message) {
-    set(job, message, "content",
-        json_stringn_nocheck(pt_buffer_span(&job->text).data, job->text.size));
+static void set_text(history *job, json_t *message, const char *key) {
+    set(job, message, key, json_stringn_nocheck(pt_buffer_span(&job->text).data, job->text.size));
     pt_buffer_cut(&job->text, 0);
+}
+
+static void set_content(history *job, json_t *message) {
+    set_text(job, message, "content");
 }
 
 static void insert_turn(history *job, size_t index, const char *role) {
@@ -245,6 +248,19 @@ static void offer_tools(history *job) {
     set_content(job, message_at(job, 0));
 }
 
+// Phi-4-mini's way, which has the functions without their wrappers.
+static void attach_tools(history *job) {
+    if (!has_role(job, 0, "system"))
+        insert_turn(job, 0, "system");
+    json_t *functions = json_array();
+    for (size_t i = 0; i < json_array_size(job->how->system_tools); i++)
+        keep(job, functions,
+             json_object_get(json_array_get(job->how->system_tools, i), "function"));
+    add_json(job, functions);
+    json_decref(functions);
+    set_text(job, message_at(job, 0), "tools");
+}
+
 static bool is_system_before_system(const history *job, size_t index) {
     return has_role(job, index, "system") && has_role(job, index + 1, "system");
 }
@@ -299,6 +315,8 @@ json_t *pt_rewrite_history(const json_t *messages, const pt_rewriting *how, pt_e
         fold_system(&job);
     if (how->alternate)
         alternate(&job);
+    if (how->system_tools)
+        attach_tools(&job);
 
     if (job.failed || job.text.failed || !job.messages) {
         pt_error_set(error, "the conversation is too large to rewrite for the model's template");

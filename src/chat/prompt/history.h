@@ -5,6 +5,7 @@
 
 typedef struct pt_rewriting {
     const json_t *tools;         // NULL, or those to offer in the system prompt, as Hermes does.
+    const json_t *system_tools;  // NULL, or those to list in the system message's `tools`.
     const pt_call_syntax *calls; // NULL, or how to write calls into their message's content.
     bool results_as_user;
     bool no_system;

@@ -43,6 +43,7 @@ static bool render_with(pt_prompt *prompt, const pt_chat_template *template, con
                                               template->syntax == &pt_call_syntaxes[PT_HERMES]);
     pt_rewriting how = {
         .tools = offers_tools ? chat->tools : NULL,
+        .system_tools = template->tools_in_system ? chat->tools : NULL,
         .calls = template->writes_calls && !as_text ? NULL : syntax_of(template),
         .results_as_user = !template->writes_results || as_text,
         .no_system = !template->has_system,

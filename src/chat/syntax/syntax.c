@@ -19,14 +19,15 @@ const pt_think_syntax *pt_think_syntax_find(pt_span template) {
     .open = "<tool_call>", .list_open = "\n", .between = "\n</tool_call>\n<tool_call>\n",          \
     .list_close = "\n", .close = "</tool_call>", .result_open = PT_RESULT_OPEN
 
+#define NAME_AND_ARGUMENTS                                                                         \
+    .name_open = "{\"name\": \"", .name_close = "\", \"arguments\": ", .call_close = "}"
+
 const pt_call_syntax pt_call_syntaxes[] = {
     [PT_HERMES] =
         {
             .style = PT_CALL_OBJECT,
             TOOL_CALL_TAGS,
-            .name_open = "{\"name\": \"",
-            .name_close = "\", \"arguments\": ",
-            .call_close = "}",
+            NAME_AND_ARGUMENTS,
             .call_sample = "<tool_call>{\"name\":\"F\",\"arguments\":{\"K\"",
             .list_sample = "<tool_call>{",
         },
@@ -91,6 +92,17 @@ const pt_call_syntax pt_call_syntaxes[] = {
             .quote = "<|\"|>",
             .result_open = "<|tool_response>",
             .call_sample = "<|tool_call>call:F{K:",
+        },
+    [PT_PHI4] =
+        {
+            .style = PT_CALL_OBJECT,
+            .open = "<|tool_call|>",
+            .list_open = "[",
+            .between = ", ",
+            .list_close = "]",
+            .close = "<|/tool_call|>",
+            NAME_AND_ARGUMENTS,
+            .list_sample = "<|/tool|>",
         },
 };
 

@@ -46,7 +46,16 @@ typedef struct pt_call_syntax {
     const char *list_sample;
 } pt_call_syntax;
 
-enum { PT_HERMES, PT_QWEN_XML, PT_LLAMA3, PT_LFM, PT_MISTRAL, PT_GEMMA4, PT_CALL_SYNTAX_COUNT };
+enum {
+    PT_HERMES,
+    PT_QWEN_XML,
+    PT_LLAMA3,
+    PT_LFM,
+    PT_MISTRAL,
+    PT_GEMMA4,
+    PT_PHI4,
+    PT_CALL_SYNTAX_COUNT
+};
 
 extern const pt_call_syntax pt_call_syntaxes[PT_CALL_SYNTAX_COUNT];
 
