@@ -85,7 +85,7 @@ typedef enum pt_activation { PT_IDENTITY, PT_SILU, PT_GELU, PT_SIGMOID } pt_acti
 #define PT_GELU_LINEAR 1.5957691216F
 #define PT_GELU_CUBIC (0.044715F * PT_GELU_LINEAR)
 
-enum { PT_MAX_TAPS = 4 };
+enum { PT_MAX_TAPS = 7 };
 
 // What one head of the gated delta rule reads. Queries and keys come normalized.
 typedef struct pt_delta_rows {

@@ -3,7 +3,7 @@
 #include "kernels/arm/shared.h"
 
 enum { DIRECT_TOKENS = 2, PANEL_ROWS = 4, PANEL_VECTORS = 2, FLOAT_SUMS = 24 };
-enum { DELTA_VECTORS = 4 };
+enum { GATE_VECTORS = 16, DELTA_VECTORS = 4 };
 
 typedef const int8_t *activations;
 
@@ -44,6 +44,13 @@ PT_INLINE vint dot_step(vint sums, vbytes weights, activations codes, size_t qua
     int8x16_t inputs = repeat_quad(codes, quad);
     int16x8_t low = vmull_s8(vget_low_s8((int8x16_t)weights), vget_low_s8(inputs));
     return vpadalq_s16(sums, vpaddq_s16(low, vmull_high_s8((int8x16_t)weights, inputs)));
+}
+
+// A multiplication takes any lane as its factor, so one load serves four.
+typedef vfloat four_floats;
+
+PT_INLINE four_floats load_four(const float *values) {
+    return load(values);
 }
 
 // Arm cores compute with subnormals in hardware, so there is no mode to change.

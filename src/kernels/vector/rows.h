@@ -1,8 +1,8 @@
 // The kernels that work along a row of activations.
 //
-// Needs: sum_floats(values), sum_ints(values), swap_lanes(values, distance), minimum(a, b),
-// exchange_columns(block), store_f16(target, values), store_block(codes, values), and what
-// quantize.h needs.
+// Needs: GATE_VECTORS (how many to work on at once), sum_floats(values), sum_ints(values),
+// swap_lanes(values, distance), minimum(a, b), exchange_columns(block), store_f16(target, values),
+// store_block(codes, values), and what quantize.h needs.
 #pragma once
 
 #include <math.h>
@@ -137,45 +137,56 @@ PT_INLINE vfloat activate(pt_activation activation, vfloat x, vfloat value) {
     return (activation == PT_SIGMOID ? value : x * value) / (1 + limited_power_of_two(x * slope));
 }
 
-// All loads come before the stores, which may alias them, so that the vectors' work can overlap.
+// `out` may alias the inputs, so the compiler overlaps only the vectors loaded before a store.
 PT_INLINE void gate_span(pt_activation activation, size_t span, const float *gates,
                          const float *values, float *out) {
-    vfloat results[CHUNK_VECTORS];
+    size_t step = pt_min(span, (size_t)GATE_VECTORS * LANES);
     UNROLL
-    for (size_t at = 0; at < span; at += LANES)
-        results[at / LANES] =
-            activate(activation, load(gates + at), values ? load(values + at) : splat(1));
-    UNROLL
-    for (size_t at = 0; at < span; at += LANES)
-        store(out + at, results[at / LANES]);
+    for (size_t first = 0; first < span; first += step) {
+        vfloat results[GATE_VECTORS];
+        UNROLL
+        for (size_t at = 0; at < step; at += LANES)
+            results[at / LANES] =
+                activate(activation, load(gates + first + at), load(values + first + at));
+        UNROLL
+        for (size_t at = 0; at < step; at += LANES)
+            store(out + first + at, results[at / LANES]);
+    }
 }
 
-PT_INLINE void gate_rows(pt_activation activation, pt_float_rows gates, const pt_float_rows *values,
-                         pt_output out) {
-    enum { SPAN = 4 * LANES };
-    for (size_t row = 0; row < out.rows; row++, gates.values += gates.stride) {
-        const float *factors = values ? values->values + row * values->stride : NULL;
-        float *results = out.values + row * out.stride;
-        size_t at = 0;
-        for (; at + SPAN <= gates.depth; at += SPAN)
-            gate_span(activation, SPAN, gates.values + at, values ? factors + at : NULL,
-                      results + at);
-        for (; at < gates.depth; at += LANES)
-            gate_span(activation, LANES, gates.values + at, values ? factors + at : NULL,
-                      results + at);
-    }
+PT_INLINE void gate_columns(pt_activation activation, size_t span, size_t first,
+                            const pt_float_rows *gates, const pt_float_rows *values,
+                            pt_output out) {
+    float ones[PT_CHUNK_ROWS];
+    for (size_t at = 0; at < span && !values; at += LANES)
+        store(ones + at, splat(1));
+    pt_float_rows left = {gates->values + first, gates->stride, span};
+    pt_float_rows right = {values ? values->values + first : ones, values ? values->stride : 0,
+                           span};
+    for (size_t row = 0; row < out.rows; row++)
+        gate_span(activation, span, left.values + row * left.stride,
+                  right.values + row * right.stride, out.values + row * out.stride + first);
+}
+
+PT_INLINE void gate_rows(pt_activation activation, const pt_float_rows *gates,
+                         const pt_float_rows *values, const pt_output *out) {
+    size_t first = 0;
+    for (; first + PT_CHUNK_ROWS <= gates->depth; first += PT_CHUNK_ROWS)
+        gate_columns(activation, PT_CHUNK_ROWS, first, gates, values, *out);
+    for (; first < gates->depth; first += LANES)
+        gate_columns(activation, LANES, first, gates, values, *out);
 }
 
 static void gate(pt_activation activation, const pt_float_rows *gates, const pt_float_rows *values,
                  const pt_output *out) {
     if (activation == PT_SILU)
-        gate_rows(PT_SILU, *gates, values, *out);
+        gate_rows(PT_SILU, gates, values, out);
     else if (activation == PT_GELU)
-        gate_rows(PT_GELU, *gates, values, *out);
+        gate_rows(PT_GELU, gates, values, out);
     else if (activation == PT_SIGMOID)
-        gate_rows(PT_SIGMOID, *gates, values, *out);
+        gate_rows(PT_SIGMOID, gates, values, out);
     else
-        gate_rows(PT_IDENTITY, *gates, values, *out);
+        gate_rows(PT_IDENTITY, gates, values, out);
 }
 
 static void soft_cap(float cap, const pt_output *rows) {
@@ -190,21 +201,28 @@ static void soft_cap(float cap, const pt_output *rows) {
     }
 }
 
-// The lanes, from `key` on, whose scores count.
-PT_INLINE vint counted(pt_softmax state, size_t key) {
-    uint32_t count = (uint32_t)(pt_max(state.visible, state.hidden) - state.hidden);
-    return (vbits)lane_numbers() + (uint32_t)(key - state.hidden) < count;
+// Which of a row's scores count. Each lane holds the bounds less its own number.
+typedef struct score_mask {
+    bool hides_first, hides_last;
+    vint hidden, visible;
+} score_mask;
+
+// `scores` in the lanes from `key` that count, and `other` elsewhere.
+PT_INLINE vfloat masked(score_mask mask, size_t key, vfloat scores, vfloat other) {
+    vint counted = mask.visible > (int32_t)key;
+    if (mask.hides_first)
+        counted &= mask.hidden <= (int32_t)key;
+    return mask.hides_last ? choose(counted, scores, other) : scores;
 }
 
-PT_INLINE void softmax_row(bool masked, float *scores, const float *factors, pt_softmax *state,
-                           float *results, size_t width) {
-    const pt_softmax window = *state;
+PT_INLINE void softmax_row(bool hides_first, bool hides_last, float *scores, const float *factors,
+                           pt_softmax *state, float *results, size_t width) {
+    score_mask mask = {hides_first, hides_last, (int32_t)state->hidden - lane_numbers(),
+                       (int32_t)state->visible - lane_numbers()};
     vfloat peaks = splat(state->largest);
     UNROLL
-    for (size_t key = 0; key < PT_CHUNK_ROWS; key += LANES) {
-        vfloat score = load(scores + key);
-        peaks = maximum(masked ? choose(counted(window, key), score, peaks) : score, peaks);
-    }
+    for (size_t key = 0; key < PT_CHUNK_ROWS; key += LANES)
+        peaks = maximum(masked(mask, key, load(scores + key), peaks), peaks);
     float largest = largest_lane(peaks);
     if (largest > state->largest) {
         vfloat fade = power_of_two(maximum(splat(state->largest - largest), splat(-POWER_LIMIT)));
@@ -217,23 +235,34 @@ PT_INLINE void softmax_row(bool masked, float *scores, const float *factors, pt_
     UNROLL
     for (size_t key = 0; key < PT_CHUNK_ROWS; key += LANES) {
         vfloat weights = power_of_two(maximum(load(scores + key) - largest, splat(-POWER_LIMIT)));
-        if (masked)
-            weights = choose(counted(window, key), weights, splat(0));
+        weights = masked(mask, key, weights, splat(0));
         sums += weights;
         store(scores + key, factors ? weights * load(factors + key) : weights);
     }
     state->sum += sum_floats(sums);
 }
 
+// Not inlined, so that this rare case takes no registers from the others.
+__attribute__((noinline)) static void softmax_window(float *scores, const float *factors,
+                                                     pt_softmax *state, float *results,
+                                                     size_t width) {
+    if (factors)
+        softmax_row(true, true, scores, factors, state, results, width);
+    else
+        softmax_row(true, true, scores, NULL, state, results, width);
+}
+
 static void softmax_step(float *scores, const float *factors, size_t rows, pt_softmax *states,
                          float *results, size_t width) {
     for (size_t row = 0; row < rows; row++, scores += PT_CHUNK_ROWS, results += width) {
-        if (states[row].visible < PT_CHUNK_ROWS || states[row].hidden)
-            softmax_row(true, scores, factors, &states[row], results, width);
+        if (states[row].hidden)
+            softmax_window(scores, factors, &states[row], results, width);
+        else if (states[row].visible < PT_CHUNK_ROWS)
+            softmax_row(false, true, scores, factors, &states[row], results, width);
         else if (factors)
-            softmax_row(false, scores, factors, &states[row], results, width);
+            softmax_row(false, false, scores, factors, &states[row], results, width);
         else
-            softmax_row(false, scores, NULL, &states[row], results, width);
+            softmax_row(false, false, scores, NULL, &states[row], results, width);
     }
 }
 

@@ -25,7 +25,7 @@ enum {
 #define UNROLL _Pragma("GCC unroll 16")
 #endif
 
-// Calls function(count, ...) with a constant count from 1 to `most`, which is at most 6.
+// Calls function(count, ...) with a constant count from 1 to `most`, which is at most 7.
 #define WITH_COUNT(count, most, function, ...)                                                     \
     switch (count) {                                                                               \
         COUNT_CASE(1, most, function, __VA_ARGS__)                                                 \
@@ -34,6 +34,7 @@ enum {
         COUNT_CASE(4, most, function, __VA_ARGS__)                                                 \
         COUNT_CASE(5, most, function, __VA_ARGS__)                                                 \
         COUNT_CASE(6, most, function, __VA_ARGS__)                                                 \
+        COUNT_CASE(7, most, function, __VA_ARGS__)                                                 \
     default:                                                                                       \
         __builtin_unreachable();                                                                   \
     }

@@ -7,7 +7,7 @@
 #include "kernels/x86/shared.h"
 
 enum { SIGNED_BIAS = 0, DIRECT_TOKENS = 4, PANEL_ROWS = 4, PANEL_VECTORS = 2, FLOAT_SUMS = 12 };
-enum { DELTA_VECTORS = 2 };
+enum { GATE_VECTORS = 1, DELTA_VECTORS = 2 };
 
 PT_INLINE vfloat fused(vfloat a, vfloat b, vfloat c) {
     return _mm256_fmadd_ps(a, b, c);

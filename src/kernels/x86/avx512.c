@@ -6,7 +6,7 @@
 #include "kernels/x86/shared.h"
 
 enum { SIGNED_BIAS = 128, DIRECT_TOKENS = 4, PANEL_ROWS = 6, PANEL_VECTORS = 4, FLOAT_SUMS = 24 };
-enum { DELTA_VECTORS = 2 };
+enum { GATE_VECTORS = 4, DELTA_VECTORS = 2 };
 
 PT_INLINE vfloat fused(vfloat a, vfloat b, vfloat c) {
     return _mm512_fmadd_ps(a, b, c);

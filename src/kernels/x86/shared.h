@@ -8,6 +8,12 @@ PT_INLINE activations load_activations(const int8_t *codes) {
     return codes;
 }
 
+typedef const float *four_floats;
+
+PT_INLINE four_floats load_four(const float *values) {
+    return values;
+}
+
 // The top `count` bits of each byte of `high`, followed by the top bits of `low`.
 PT_INLINE vbytes shift_in(vbytes high, vbytes low, int count) {
     uint8_t kept = (uint8_t)(0xff00 >> count);
