@@ -183,7 +183,8 @@ def test_llama_cpp_tokenizes_like_the_original(style, convert, llama_cpp, tmp_pa
     command = [llama_cpp / "llama-tokenize", "-m", path, "-p", text, "--ids", "--log-disable"]
     original = Tokenizer.from_file(str(folder / "tokenizer.json"))
     assert json.loads(subprocess.check_output(command)) == list(original.compile().encode(text).ids)
-    assert keys_of(path)["tokenizer.ggml.pre"] == ("default" if "piece" in style else style)
+    name = {"lfm2": "smaug-bpe", "gemma4": "default"}.get(style, style)
+    assert keys_of(path)["tokenizer.ggml.pre"] == ("default" if "piece" in style else name)
 
 
 @pytest.mark.parametrize("style", STYLES)

@@ -7,9 +7,20 @@
 
 #define GPT2_SPLIT                                                                                 \
     "Split('s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+)"
+#define SPACES "|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
+#define CONTRACTION "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+#define LEAD "[^\\r\\n\\p{L}\\p{N}]?"
 #define GPT4_SPLIT(number)                                                                         \
-    "Split((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|" number                     \
-    "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+)"
+    "Split(" CONTRACTION "|" LEAD "\\p{L}+|" number "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*" SPACES ")"
+#define QWEN35_SPLIT                                                                               \
+    "Split(" CONTRACTION "|" LEAD                                                                  \
+    "[\\p{L}\\p{M}]+|\\p{N}| ?[^\\s\\p{L}\\p{M}\\p{N}]+[\\r\\n]*" SPACES ")"
+#define UPPER "[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}]"
+#define LOWER "[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}]"
+#define CASED(ending, number)                                                                      \
+    LEAD UPPER "*" LOWER "+" ending "|" LEAD UPPER "+" LOWER "*" ending "|" number                 \
+               "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n/]*" SPACES
+#define GPT4O CASED(CONTRACTION "?", "\\p{N}{1,3}")
 
 static const struct {
     const char *steps;
@@ -21,10 +32,16 @@ static const struct {
     {GPT4_SPLIT("\\p{N}{1,3}") " byte_level ignore_merges", "llama-bpe", false},
     {GPT4_SPLIT("\\p{N}{1,3}") " byte_level", "smaug-bpe", false},
     {GPT4_SPLIT("\\p{N}") " byte_level", "qwen2", false},
+    {QWEN35_SPLIT " byte_level", "qwen35", false},
+    {"Split(" GPT4O ") byte_level", "gpt-4o", false},
+    {"Split(" GPT4O " Removed invert) byte_level", "gpt-4o", false}, // It matches all of any text.
+    {"Split(" CASED("", "\\p{N}") ") byte_level ignore_merges", "tekken", false},
     {"Prepend(▁) Replace(  ▁) byte_fallback", "default", true},
     {"Metaspace(▁ first) byte_fallback", "default", true},
     {"Metaspace(▁ always) byte_fallback", "default", true},
     {"Replace(  ▁) byte_fallback", "default", false},
+    // Gemma's, which splits at the spaces that it has just replaced.
+    {"Replace(  ▁) Split(  MergedWithPrevious) byte_fallback", "default", false},
     {"Metaspace(▁ never) byte_fallback", "default", false},
 };
 
