@@ -20,15 +20,20 @@ target_sources(palmtune_library PRIVATE
   native/generate.c
   native/input_block.c
   native/kv_cache.c
+  native/layer_input_block.c
   native/linear_blocks.c
   native/model.c
+  native/model_reader.c
   native/native.c
   native/outline.c
   native/pass.c
   native/pool.c
+  native/recurrence.c
+  native/recurrent_block.c
   native/rope.c
   native/sampler.c
   native/session.c
+  native/state.c
   native/tasks.c
   native/weight_cache.c
   native/weights.c

@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
+#include "gguf/plan_reader.h"
 
 static bool check_count(const char *what, size_t value, size_t most, pt_error *error) {
     if (value == 0 || value > most)
@@ -51,6 +52,8 @@ void pt_describe_tensors(const pt_gguf *file, double expert_share, pt_engine_inf
                             : strstr(tensor->name, "token_embd.") != NULL;
         info->parameters += values;
         info->weight_bytes += tensor->size;
+        if (pt_is_in_drafting_layer(file, tensor))
+            continue;
         if (!is_table)
             info->decode_bytes += (uint64_t)(share * (double)tensor->size);
         if (strncmp(tensor->name, "blk.", strlen("blk.")) == 0 && tensor->shape[1] > 1)

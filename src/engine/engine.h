@@ -22,7 +22,7 @@ typedef struct pt_engine_info {
     uint64_t parameters;
     uint64_t weight_bytes;       // Of all the file's tensors.
     uint64_t decode_bytes;       // Of the file's tensors that each decoded token reads.
-    uint64_t kv_bytes_per_token; // With an f16 cache.
+    uint64_t kv_bytes_per_token; // That the cache grows by, in f16.
     uint64_t prefill_products;   // Multiply-adds in the layers' matrices, for one token.
     bool cores_refused;          // The system did not grant a core set that the config asks for.
     bool packed_now;             // The weights were not found packed when they were last loaded.
@@ -161,6 +161,7 @@ pt_tokens pt_engine_text(const pt_engine *engine);
 bool pt_engine_save_state(pt_engine *engine, FILE *stream, const pt_progress *progress,
                           pt_error *error);
 
-// Takes up a checkpoint's text, or any start of it that has the first `wanted` tokens. One that is
-// damaged, or from another model or cache layout, is refused, and the engine stays usable.
+// Takes up a checkpoint's text, or any start of it that has the first `wanted` tokens. A model
+// that cannot go back to every position may take up less, or keep its own text. A checkpoint that
+// is damaged, or from another model or cache layout, is refused, and the engine stays usable.
 bool pt_engine_restore_state(pt_engine *engine, pt_span state, size_t wanted, pt_error *error);

@@ -6,15 +6,18 @@ target_sources(palmtune_library PRIVATE
   convert/safetensors.c
   convert/tokenizer.c
   convert/tokens.c
+  family.c
   metadata.c
   model_plan.c
   model_writer.c
+  plan_reader.c
   quantize.c
   reader.c
   spelling.c
   stand_in/shapes.c
   stand_in/stand_in.c
   stand_in/vocabulary.c
+  tensor_plan.c
   tensor_type.c
   type_mix.c
   writer.c

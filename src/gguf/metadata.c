@@ -131,12 +131,16 @@ typedef struct getter {
     const char *range; // For the message when an item does not fit.
 } getter;
 
+static const pt_key *key_named(const pt_gguf *file, const char *name) {
+    const pt_metadata *metadata = pt_gguf_metadata(file);
+    pt_key wanted = {.name = pt_span_of(name)};
+    return bsearch(&wanted, metadata->keys, metadata->count, sizeof wanted, compare_keys);
+}
+
 // Sets *key to NULL when an optional key is absent.
 static bool find_key(const pt_gguf *file, const char *name, pt_presence presence, const getter *get,
                      const pt_key **key, pt_error *error) {
-    const pt_metadata *metadata = pt_gguf_metadata(file);
-    pt_key wanted = {.name = pt_span_of(name)};
-    *key = bsearch(&wanted, metadata->keys, metadata->count, sizeof wanted, compare_keys);
+    *key = key_named(file, name);
     if (!*key)
         return presence == PT_OPTIONAL ||
                PT_FAIL(error, "%s: the key %s is missing", pt_gguf_path(file), name);
@@ -205,6 +209,20 @@ bool pt_gguf_get_string(const pt_gguf *file, const char *key, pt_presence presen
                         pt_error *error) {
     static const getter get = {STRING, false, sizeof *value, read_string, ""};
     return get_value(file, key, presence, &get, value, error);
+}
+
+bool pt_gguf_get_list(const pt_gguf *file, const char *key, pt_presence presence, uint32_t *values,
+                      size_t most, size_t *count, pt_error *error) {
+    const pt_key *found = key_named(file, key);
+    getter get = {INTEGER, found && found->is_array, sizeof *values, read_u32, "0 to 4294967295"};
+    if (get.is_array && value_types[found->type].kind == BOOLEAN)
+        get.kind = BOOLEAN;
+    if (found && (found->count == 0 || found->count > most))
+        return PT_FAIL(error, "%s: the key %s has %zu values, and must have from 1 to %zu",
+                       pt_gguf_path(file), key, found->count, most);
+    if (found)
+        *count = found->count;
+    return get_value(file, key, presence, &get, values, error);
 }
 
 bool pt_gguf_get_strings(const pt_gguf *file, const char *key, pt_presence presence,

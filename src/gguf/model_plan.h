@@ -1,29 +1,17 @@
-// The GGUF file of a llama, qwen2 or qwen3 model, described before it is written: its sizes, its
-// vocabulary and its tensors. Stand-ins and converted models differ only in where these come from.
+// A model's GGUF file, described: its sizes and its vocabulary. Stand-ins, converted models and
+// files that are read differ only in where these come from.
 #pragma once
 
-#include "base/error.h"
-#include "base/span.h"
+#include "gguf/family.h"
 #include "gguf/format.h"
-#include "gguf/tensor_type.h"
-
-typedef struct pt_family_plan {
-    const char *architecture;
-    bool has_qkv_biases;
-    bool has_qk_norms;
-    bool rotates_neighbours; // RoPE pairs neighbouring values, not the two halves of a head.
-} pt_family_plan;
-
-extern const pt_family_plan pt_plan_llama, pt_plan_qwen2, pt_plan_qwen3;
-
-// Fails with PT_CAUSE_UNSUPPORTED, calling the name a `kind`, such as "architecture".
-const pt_family_plan *pt_family_find(const char *kind, pt_span name, pt_error *error);
 
 typedef enum pt_rope_scaling_plan {
     PT_PLAN_ROPE_PLAIN,
     PT_PLAN_ROPE_LINEAR,
     PT_PLAN_ROPE_YARN,
     PT_PLAN_ROPE_LLAMA3,
+    PT_PLAN_ROPE_PROPORTIONAL, // Its factors stop all but the first pairs.
+    PT_PLAN_ROPE_LONG,         // It has one set of factors for short contexts, and one for long.
 } pt_rope_scaling_plan;
 
 typedef struct pt_rope_plan {
@@ -35,6 +23,8 @@ typedef struct pt_rope_plan {
     float attention_factor, beta_fast, beta_slow;      // YaRN's; 0 leaves the default.
 } pt_rope_plan;
 
+enum { PT_MAX_PATTERN = 128 };
+
 typedef struct pt_model_plan {
     const char *name;
     const pt_family_plan *family;
@@ -42,7 +32,43 @@ typedef struct pt_model_plan {
     float norm_epsilon;
     pt_rope_plan rope;
     bool has_output; // Otherwise the embedding is the output matrix too.
+
+    // The rest is zero in a model that has no such part, or none that differs from the above.
+    char mixers[PT_MAX_PATTERN + 1]; // A pt_mixer a layer, repeated to the end.
+    uint32_t rotated;                // How many values of a head RoPE turns.
+    struct {
+        uint32_t size, kv_heads, head_size, rotated;
+        float rope_base;
+    } window;
+    struct {
+        uint32_t layers; // The last ones. They read the keys and values of those before.
+        uint32_t feed_forward;
+    } shared;
+    struct {
+        uint32_t key_heads, value_heads, head_size;
+    } delta;
+    uint32_t taps;        // Of a recurrent layer's convolution.
+    uint32_t layer_input; // The width of the embedding that each layer has of its own.
+    float logit_cap;
 } pt_model_plan;
+
+typedef struct pt_layer_plan {
+    pt_mixer mixer;
+    uint32_t feed_forward;
+    uint32_t kv_heads, head_size; // Zero in a recurrent layer.
+    bool has_rope;
+    uint32_t keeper;              // The layer that keeps its state: itself, unless it shares.
+} pt_layer_plan;
+
+pt_layer_plan pt_plan_layer(const pt_model_plan *model, uint32_t layer);
+
+// How many values of a head RoPE turns in layers of this kind.
+uint32_t pt_plan_rotated(const pt_model_plan *model, pt_mixer mixer);
+
+// Of a DeltaNet layer's convolution: queries, keys and values.
+static inline size_t pt_delta_channels(const pt_model_plan *model) {
+    return (size_t)(2 * model->delta.key_heads + model->delta.value_heads) * model->delta.head_size;
+}
 
 typedef enum pt_template_use {
     PT_TEMPLATE_USUAL,
@@ -75,29 +101,3 @@ typedef struct pt_vocabulary_plan {
 } pt_vocabulary_plan;
 
 void pt_vocabulary_plan_free(pt_vocabulary_plan *vocabulary);
-
-typedef enum pt_tensor_role {
-    PT_TENSOR_ROPE_FACTORS,
-    PT_TENSOR_EMBEDDING,
-    PT_TENSOR_OUTPUT,
-    PT_TENSOR_NORM,
-    PT_TENSOR_HEAD_NORM,
-    PT_TENSOR_BIAS,
-    PT_TENSOR_QUERY,
-    PT_TENSOR_KEY,
-    PT_TENSOR_VALUE,
-    PT_TENSOR_DOWN,
-    PT_TENSOR_OTHER_MATRIX,
-} pt_tensor_role;
-
-typedef struct pt_tensor_plan {
-    char name[PT_GGUF_NAME_SIZE];
-    char transformers_name[PT_GGUF_NAME_SIZE];
-    pt_tensor_role role;
-    uint32_t layer;
-    size_t row_length, rows;
-    pt_tensor_type type; // F32 until a mix chooses.
-} pt_tensor_plan;
-
-// Lists the model's tensors in the order that they are used. The caller frees them.
-pt_tensor_plan *pt_plan_tensors(const pt_model_plan *model, size_t *count, pt_error *error);

@@ -44,6 +44,10 @@ bool pt_gguf_get_bool(const pt_gguf *file, const char *key, pt_presence presence
 bool pt_gguf_get_string(const pt_gguf *file, const char *key, pt_presence presence, pt_span *value,
                         pt_error *error);
 
+// One whole number, or an array of up to `most` numbers or booleans.
+bool pt_gguf_get_list(const pt_gguf *file, const char *key, pt_presence presence, uint32_t *values,
+                      size_t most, size_t *count, pt_error *error);
+
 // Arrays come as a copy that the caller frees. The spans point into the file.
 bool pt_gguf_get_strings(const pt_gguf *file, const char *key, pt_presence presence,
                          pt_span **values, size_t *count, pt_error *error);

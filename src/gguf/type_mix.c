@@ -69,7 +69,7 @@ static pt_tensor_type with_smaller_blocks(pt_tensor_type type) {
 
 pt_tensor_type pt_type_mix_choose(const pt_type_mix *mix, const pt_model_plan *model,
                                   const pt_tensor_plan *tensor) {
-    if (tensor->rows == 1)
+    if (!pt_is_matrix(tensor))
         return PT_TYPE_F32;
     if (pt_type_block_values(mix->type) == 1)
         return mix->type;

@@ -1,7 +1,7 @@
 // A file's label, such as Q4_K_M, stands for a mix of tensor types.
 #pragma once
 
-#include "gguf/model_plan.h"
+#include "gguf/tensor_plan.h"
 
 typedef struct pt_type_mix {
     const char *name;

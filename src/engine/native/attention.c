@@ -5,14 +5,23 @@
 // Rotating both sides of a product, or one thing twice, multiplies it by this.
 static const float ROTATION_GAIN = PT_CHUNK_ROWS;
 
+// An int8 product is at most a group deep, so a larger head is multiplied in pieces.
+enum { HEAD_PIECES = PT_MAX_HEAD_SIZE / PT_GROUP_COLUMNS };
+
 typedef struct workspace {
     alignas(PT_CACHE_LINE) float scores[PT_ATTENTION_ROWS * PT_KV_BLOCK];
-    int8_t query_codes[PT_ATTENTION_ROWS * PT_MAX_HEAD_SIZE];
+    int8_t query_codes[HEAD_PIECES][PT_ATTENTION_ROWS * PT_GROUP_COLUMNS];
     int8_t weight_codes[PT_ATTENTION_ROWS * PT_KV_BLOCK];
     float ones[PT_CHUNK_ROWS];
-    pt_row_scale query_scales[PT_ATTENTION_ROWS];
+    pt_row_scale query_scales[HEAD_PIECES][PT_ATTENTION_ROWS];
     pt_row_scale weight_scales[PT_ATTENTION_ROWS];
 } workspace;
+
+static pt_int8_rows query_piece(workspace *work, size_t size, size_t first) {
+    size_t piece = first / PT_GROUP_COLUMNS;
+    return (pt_int8_rows){work->query_codes[piece], work->query_scales[piece],
+                          pt_min(PT_GROUP_COLUMNS, size - first)};
+}
 
 static void attend_f16(pt_attention *tile, workspace *work, const pt_kernels *kernels,
                        const pt_kv_block *block, size_t size) {
@@ -34,10 +43,13 @@ static void attend_q8(pt_attention *tile, workspace *work, const pt_kernels *ker
                       const pt_kv_block *block, size_t size, size_t block_bytes) {
     const uint8_t *upcoming = (const uint8_t *)block->key_scales + block_bytes;
     size_t key_bytes = (size_t)(block->values - (const uint8_t *)block->key_scales);
-    pt_int8_rows queries = {work->query_codes, work->query_scales, size};
-    pt_panel keys = {block->keys, block->key_scales, upcoming, key_bytes};
-    pt_output scores = {work->scores, PT_KV_BLOCK, tile->rows, false};
-    kernels->multiply_panel(&keys, &queries, &scores);
+    for (size_t first = 0; first < size; first += PT_GROUP_COLUMNS) {
+        pt_int8_rows queries = query_piece(work, size, first);
+        pt_panel keys = {block->keys + first * PT_KV_BLOCK, block->key_scales, upcoming,
+                         first ? 0 : key_bytes};
+        pt_output scores = {work->scores, PT_KV_BLOCK, tile->rows, first > 0};
+        kernels->multiply_panel(&keys, &queries, &scores);
+    }
     // Each value's scale goes into its weight, which leaves a pure int8 product.
     kernels->softmax_step(work->scores, block->value_scales, tile->rows, tile->softmax,
                           tile->results, size);
@@ -58,38 +70,45 @@ static void attend_q8(pt_attention *tile, workspace *work, const pt_kernels *ker
 }
 
 static void prepare_queries(pt_attention *tile, workspace *work, const pt_kv_cache *cache,
-                            const pt_kernels *kernels, size_t head_size) {
+                            const pt_kernels *kernels) {
     size_t count = tile->rows * cache->head_size;
-    float scale = (float)M_LOG2E / sqrtf((float)head_size);
+    float scale = (float)M_LOG2E * tile->scale;
     if (cache->type == PT_KV_F16) {
         for (size_t i = 0; i < count; i++)
             tile->queries[i] *= scale;
         return;
     }
     kernels->rotate_head(tile->queries, count);
-    pt_int8_rows rows = {work->query_codes, work->query_scales, cache->head_size};
-    kernels->quantize_rows(tile->queries, 0, tile->rows, &rows, NULL);
-    for (size_t row = 0; row < tile->rows; row++)
-        work->query_scales[row].scale *= scale / ROTATION_GAIN;
+    for (size_t first = 0; first < cache->head_size; first += PT_GROUP_COLUMNS) {
+        pt_int8_rows piece = query_piece(work, cache->head_size, first);
+        for (size_t row = 0; row < tile->rows; row++) {
+            kernels->quantize_rows(tile->queries + row * cache->head_size + first, row, 1, &piece,
+                                   NULL);
+            piece.scales[row].scale *= scale / ROTATION_GAIN;
+        }
+    }
     for (size_t i = 0; i < PT_CHUNK_ROWS; i++)
         work->ones[i] = 1;
 }
 
 void pt_attend(pt_attention *tile, const pt_kv_cache *cache, const pt_kernels *kernels,
-               size_t stream, size_t head_size, size_t from, size_t to) {
+               size_t stream, size_t from, size_t to) {
     workspace work;
-    prepare_queries(tile, &work, cache, kernels, head_size);
+    prepare_queries(tile, &work, cache, kernels);
     memset(tile->results, 0, tile->rows * cache->head_size * sizeof(float));
     for (size_t row = 0; row < tile->rows; row++)
         tile->softmax[row] = PT_SOFTMAX_START;
 
+    from = pt_max(from, tile->starts[0] / PT_KV_BLOCK * PT_KV_BLOCK);
     to = pt_min(to, tile->positions[tile->rows - 1] + 1);
     for (size_t first = from; first < to; first += PT_KV_BLOCK) {
         for (size_t row = 0; row < tile->rows; row++) {
             size_t end = pt_max(tile->positions[row] + 1, first);
             tile->softmax[row].visible = pt_min(end - first, PT_KV_BLOCK);
+            tile->softmax[row].hidden = pt_min(pt_max(tile->starts[row], first) - first, PT_KV_BLOCK);
         }
-        pt_kv_block block = pt_kv_block_at(cache, stream, first / PT_KV_BLOCK);
+        pt_kv_block block =
+            pt_kv_block_at(cache, pt_kv_block_start(cache, stream, first / PT_KV_BLOCK));
         if (cache->type == PT_KV_F16)
             attend_f16(tile, &work, kernels, &block, cache->head_size);
         else

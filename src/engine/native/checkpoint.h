@@ -1,4 +1,4 @@
-// A session's text and cache as bytes, and back.
+// A session's text and state as bytes, and back.
 #pragma once
 
 #include "engine/native/session.h"

@@ -22,8 +22,15 @@ typedef struct writer {
     pt_drafter drafter;
     pt_token batch[PT_SHORT_BATCH]; // The last pass's.
     size_t batch_count;
-    size_t row; // Of the batch: the token that the session's text ends in.
+    size_t row; // Of the batch: the token that the text ends in.
 } writer;
+
+enum { FEW_TOKENS = 32 }; // Reading as many again costs less than avoiding it.
+
+// The text so far, with the drafted tokens that have turned out right.
+static pt_tokens text_of(const writer *job) {
+    return (pt_tokens){job->session->text.items, job->session->text.count + job->row};
+}
 
 // A prompt's tokens all take prefill's arithmetic, so that a seed gives the same reply however much
 // of the prompt was read before. The last is always read again, for its logits.
@@ -32,11 +39,27 @@ static size_t reusable_tokens(const pt_session *session, pt_tokens prompt) {
     return prompt.count - pt_min(again, prompt.count);
 }
 
+// Goes back to what the prompt can use. Snapshots are then asked for where the next prompt may go
+// back to: where this one left the old text, and just before its end.
+static size_t turn_to(pt_session *session, pt_tokens prompt, bool only_reads) {
+    pt_state *state = &session->pass.state;
+    size_t shared = pt_tokens_shared(session->text, pt_tokens_slice(prompt, 0, prompt.count - 1));
+    size_t reusable = reusable_tokens(session, prompt);
+    size_t wanted = pt_min(shared, reusable);
+    // A short batch is better than going back far for a long one.
+    if (pt_state_reach(state, shared) > pt_state_reach(state, wanted) + FEW_TOKENS)
+        wanted = shared;
+    size_t kept = pt_session_keep_shared(session, pt_tokens_slice(prompt, 0, wanted));
+    if (wanted > kept + FEW_TOKENS && wanted < reusable)
+        pt_state_mark(state, wanted, false);
+    pt_state_mark(state, pt_max(reusable, kept), only_reads);
+    return kept;
+}
+
 static bool read_prompt(writer *job, const pt_progress *progress, pt_error *error) {
     double start = pt_now();
     pt_tokens prompt = job->generation->prompt;
-    size_t reused = pt_session_keep_shared(
-        job->session, pt_tokens_slice(prompt, 0, reusable_tokens(job->session, prompt)));
+    size_t reused = turn_to(job->session, prompt, job->generation->decoding.max_tokens == 0);
     pt_reading reading = {.tokens = pt_tokens_slice(prompt, reused, prompt.count),
                           .wanted = job->generation->decoding.max_tokens > 0,
                           .task = "reading the prompt"};
@@ -54,7 +77,7 @@ static bool choose(writer *job, pt_token *token, pt_error *error) {
         return false;
     for (size_t i = 0; i < job->banned.count; i++)
         logits[job->banned.items[i]] = -INFINITY;
-    pt_tokens text = job->session->text;
+    pt_tokens text = text_of(job);
     *token = pt_sampler_choose(job->sampler, logits, text.items, text.count);
     return !job->constraint || pt_tokenizer_is_end(job->tokenizer, *token) ||
            pt_constraint_accept(job->constraint, *token, error);
@@ -81,6 +104,7 @@ static bool deliver(writer *job, pt_token token) {
 
 static void run_pass(writer *job, pt_token token) {
     pt_session *session = job->session;
+    pt_session_confirm(session, job->row);
     size_t position = session->text.count;
     size_t room = pt_min(pt_min(session->config.batch, session->config.context - position),
                          job->generation->decoding.max_tokens - job->report->generated_tokens);
@@ -91,22 +115,20 @@ static void run_pass(writer *job, pt_token token) {
     job->row = 0;
 
     double start = pt_now();
-    pt_reading reading = {.tokens = {job->batch, job->batch_count}, .wanted = job->batch_count};
+    pt_reading reading = {.tokens = {job->batch, job->batch_count}, .wanted = job->batch_count, .drafted = drafted};
     // With no progress to cancel it, it cannot fail.
     pt_session_read(session, &reading, NULL, NULL);
     pt_drafter_time_pass(&job->drafter, drafted, pt_now() - start);
-    session->text.count = position + 1; // The draft joins the text as it is confirmed.
     job->report->drafted_tokens += drafted;
 }
 
 // Adds the token to the text, and leaves the logits after it in the writer's row.
 static void advance(writer *job, pt_token token) {
     if (!job->generation->decoding.no_speculation)
-        pt_drafter_follow(&job->drafter, job->session->text, token);
+        pt_drafter_follow(&job->drafter, text_of(job), token);
     job->report->decoded_tokens++;
     if (job->row + 1 < job->batch_count && job->batch[job->row + 1] == token) {
         job->row++;
-        job->session->text.count++;
         job->report->accepted_tokens++;
     } else {
         run_pass(job, token);
@@ -122,7 +144,7 @@ static bool ends_reply(writer *job, pt_token token) {
         report->finish = PT_FINISH_STOPPED;
     else if (report->generated_tokens == job->generation->decoding.max_tokens)
         report->finish = PT_FINISH_MAX_TOKENS;
-    else if (job->session->text.count == job->session->config.context)
+    else if (text_of(job).count == job->session->config.context)
         report->finish = PT_FINISH_CONTEXT_FULL;
     else
         return false;
@@ -176,6 +198,7 @@ bool pt_session_generate(pt_session *session, const pt_tokenizer *tokenizer,
     if (ok) {
         double start = pt_now();
         ok = write_reply(&job, error);
+        pt_session_confirm(session, job.row);
         report->decode_seconds = pt_now() - start;
     }
     pt_sampler_free(job.sampler);

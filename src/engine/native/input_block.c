@@ -24,7 +24,7 @@ static void prepare_piece(const void *context, size_t item, size_t worker) {
 static void normalize_into(const pt_stage *stage, size_t token, float *out) {
     const pt_pass *pass = stage->pass;
     pass->kernels.normalize(pt_row(stage->source, token), stage->norm, stage->input.columns,
-                            pass->model->norm_epsilon, out);
+                            pass->model->plan.norm_epsilon, out);
 }
 
 static void prepare_normalized(const void *context, size_t token, size_t worker) {
@@ -55,10 +55,13 @@ pt_stage pt_plan_input(pt_pass *pass, pt_rows source, const float *norm, pt_rang
                       .linears = linears,
                       .linear_count = count};
     stage.input.tokens = tokens.count;
-    stage.input.columns = linears->matrix.columns;
     read_from(&stage.input, norm ? pass->work.normalized : stage.source);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (linears[i].matrix.rows == 0)
+            continue;
+        stage.input.columns = linears[i].matrix.columns;
         stage.input.paths |= pt_matrix_path(&pass->kernels, &linears[i].matrix, tokens.count);
+    }
     if (tokens.count <= PT_SHORT_BATCH)
         return stage;
     if (norm)

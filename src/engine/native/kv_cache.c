@@ -8,11 +8,11 @@ static size_t scale_bytes(const pt_kv_cache *cache) {
     return cache->type == PT_KV_F16 ? 0 : 2 * sizeof(float) * PT_KV_BLOCK;
 }
 
-pt_kv_cache pt_kv_cache_plan(const pt_model *model, pt_kv_type type, size_t context) {
+pt_kv_cache pt_kv_cache_plan(const pt_layer_plan *layer, pt_kv_type type, size_t context) {
     pt_kv_cache cache = {
         .type = type,
-        .head_size = pt_round_up(model->head_size, PT_CHUNK_ROWS),
-        .streams = (size_t)model->layer_count * model->kv_heads,
+        .head_size = pt_round_up(layer->head_size, PT_CHUNK_ROWS),
+        .streams = layer->kv_heads,
         .blocks = pt_divide_up(context, PT_KV_BLOCK),
     };
     cache.block_bytes =
@@ -20,26 +20,7 @@ pt_kv_cache pt_kv_cache_plan(const pt_model *model, pt_kv_type type, size_t cont
     return cache;
 }
 
-size_t pt_kv_cache_bytes(const pt_kv_cache *cache) {
-    return cache->streams * cache->blocks * cache->block_bytes;
-}
-
-bool pt_kv_cache_create(pt_kv_cache *cache, const pt_model *model, pt_kv_type type, size_t context,
-                        pt_error *error) {
-    *cache = pt_kv_cache_plan(model, type, context);
-    return pt_pages_allocate(&cache->pages, pt_kv_cache_bytes(cache), "the KV cache", error);
-}
-
-void pt_kv_cache_free(pt_kv_cache *cache) {
-    pt_pages_free(&cache->pages);
-}
-
-uint8_t *pt_kv_stream(const pt_kv_cache *cache, size_t stream) {
-    return cache->pages.data + stream * cache->blocks * cache->block_bytes;
-}
-
-pt_kv_block pt_kv_block_at(const pt_kv_cache *cache, size_t stream, size_t block) {
-    uint8_t *start = pt_kv_stream(cache, stream) + block * cache->block_bytes;
+pt_kv_block pt_kv_block_at(const pt_kv_cache *cache, uint8_t *start) {
     uint8_t *keys = start + scale_bytes(cache);
     return (pt_kv_block){
         .key_scales = (float *)start,
@@ -87,11 +68,16 @@ static void store_q8(const pt_kv_block *block, const pt_kernels *kernels, size_t
     }
 }
 
-void pt_kv_store(const pt_kv_cache *cache, const pt_kernels *kernels, size_t stream,
-                 size_t position, float *key, float *value) {
-    pt_kv_block block = pt_kv_block_at(cache, stream, position / PT_KV_BLOCK);
+void pt_kv_store(const pt_kv_cache *cache, const pt_kernels *kernels, uint8_t *start, size_t slot,
+                 float *key, float *value) {
+    pt_kv_block block = pt_kv_block_at(cache, start);
     if (cache->type == PT_KV_F16)
-        store_f16(&block, kernels, cache->head_size, position % PT_KV_BLOCK, key, value);
+        store_f16(&block, kernels, cache->head_size, slot, key, value);
     else
-        store_q8(&block, kernels, cache->head_size, position % PT_KV_BLOCK, key, value);
+        store_q8(&block, kernels, cache->head_size, slot, key, value);
+}
+
+void pt_kv_clear(const pt_kv_cache *cache, const pt_kernels *kernels, uint8_t *start, size_t slot) {
+    pt_kv_store(cache, kernels, start, slot, (float[PT_MAX_HEAD_SIZE]){0},
+                (float[PT_MAX_HEAD_SIZE]){0});
 }

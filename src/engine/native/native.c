@@ -5,6 +5,7 @@
 #include "engine/implementation.h"
 #include "engine/native/checkpoint.h"
 #include "engine/native/generate.h"
+#include "engine/native/model_reader.h"
 #include "engine/native/tasks.h"
 #include "engine/native/weights.h"
 
@@ -139,14 +140,22 @@ static const pt_engine_calls calls = {close_engine, configure, footprint,  load,
 
 static pt_engine_info describe(const pt_model *model, const pt_gguf *file) {
     pt_engine_info info = {
-        .architecture = model->architecture,
-        .vocabulary = model->vocabulary,
-        .layers = model->layer_count,
-        .trained_context = model->trained_context,
-        .kv_bytes_per_token =
-            2 * sizeof(uint16_t) * model->layer_count * model->kv_heads * model->head_size,
+        .architecture = model->plan.family->architecture,
+        .vocabulary = model->plan.vocabulary,
+        .layers = model->plan.layers,
+        .trained_context = model->plan.context,
     };
     pt_describe_tensors(file, 1, &info);
+    info.prefill_products = 0; // The layers after the last keeper see only a prompt's end.
+    for (size_t index = 0; index <= pt_model_last_keeper(model); index++) {
+        const pt_layer *layer = &model->layers[index];
+        for (size_t role = 0; role < PT_LINEAR_ROLES; role++)
+            info.prefill_products +=
+                layer->linears[role].matrix.rows * layer->linears[role].matrix.columns;
+        if (layer->plan.mixer == PT_MIX_ATTENTION)
+            info.kv_bytes_per_token +=
+                2 * sizeof(uint16_t) * layer->plan.kv_heads * layer->plan.head_size;
+    }
     return info;
 }
 
@@ -157,9 +166,9 @@ static bool read_model(native_engine *self, const char *path, pt_error *error) {
     self->tokenizer = pt_tokenizer_open(self->file, error);
     if (!self->tokenizer)
         return false;
-    if (pt_tokenizer_size(self->tokenizer) != self->model.vocabulary)
-        return PT_FAIL(error, "%s has %zu tokens, but embeddings for %zu", path,
-                       pt_tokenizer_size(self->tokenizer), self->model.vocabulary);
+    if (pt_tokenizer_size(self->tokenizer) != self->model.plan.vocabulary)
+        return PT_FAIL(error, "%s has %zu tokens, but embeddings for %u", path,
+                       pt_tokenizer_size(self->tokenizer), self->model.plan.vocabulary);
     self->engine.info = describe(&self->model, self->file);
     self->weight_bytes = pt_weights_bytes(&self->model);
     return true;

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "engine/native/pool.h"
+#include "engine/native/recurrence.h"
+#include "engine/native/state.h"
 #include "engine/native/workspace.h"
 #include "text/tokens.h"
 
@@ -12,8 +14,6 @@ typedef struct pt_range {
 } pt_range;
 
 typedef struct pt_pass pt_pass;
-
-enum { PT_MAX_FUSED = 3 };
 
 // What one step works on. Each kind of step sets the fields that it needs.
 typedef struct pt_stage {
@@ -25,19 +25,24 @@ typedef struct pt_stage {
     pt_input input;
     const pt_linear *linears; // `linear_count` in a row, which share the input.
     size_t linear_count;
-    pt_rows outputs[PT_MAX_FUSED];
+    pt_rows outputs[PT_MIXER_INPUTS];
     bool accumulate;
-    size_t tiles, parts; // How attention is cut up for each KV head.
+    float cap;   // Of the products, unless 0.
+    float scale; // Of the residual.
+    size_t tiles, parts, first_part; // How attention is cut up for each KV head.
 } pt_stage;
 
 struct pt_pass {
     const pt_model *model;
     pt_kernels kernels;
-    pt_kv_cache cache;
+    const pt_rope *ropes[PT_ROPE_KINDS];
+    pt_recurrence recurrence;
+    pt_state state;
     pt_workspace work;
 
     const pt_token *tokens; // The batch.
     size_t position;        // Of its first token.
+    size_t drafted;         // Its last tokens, which the text may not go on with.
 
     pt_step *steps;
     pt_stage *stages;
@@ -48,9 +53,13 @@ struct pt_pass {
 bool pt_pass_create(pt_pass *pass, const pt_model *model, const pt_config *config, pt_error *error);
 void pt_pass_free(pt_pass *pass);
 
-// Starts a plan that reads a batch into the cache. Only its last `wanted` tokens can then be
-// turned into logits, which spares most of the last layer.
-void pt_pass_plan_batch(pt_pass *pass, pt_tokens batch, size_t position, size_t wanted);
+// Starts a plan that reads a batch into the state. Only its last `wanted` tokens can then be turned
+// into logits, which spares the others all that follows the last layer's state.
+void pt_pass_plan_batch(pt_pass *pass, pt_tokens batch, size_t position, size_t wanted,
+                        size_t drafted);
+
+// Starts a plan that keeps the last batch's draft for the positions from `first` up to `end`.
+void pt_pass_plan_confirmation(pt_pass *pass, size_t first, size_t end);
 
 // Adds steps that put the logits of up to PT_LOGIT_ROWS of the batch's tokens in work.logits.
 void pt_pass_plan_logits(pt_pass *pass, pt_range tokens);

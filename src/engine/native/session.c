@@ -8,7 +8,7 @@ static bool settle(pt_config *config, const pt_model *model, pt_error *error) {
     if (!pt_tier_runs_on(config->tier, pt_features_here()))
         return PT_FAIL(error, "this processor cannot run the %s kernels",
                        pt_tier_name(config->tier));
-    return pt_config_settle(config, model->trained_context, error);
+    return pt_config_settle(config, model->plan.context, error);
 }
 
 static bool start(pt_session *session, const pt_model *model, pt_error *error) {
@@ -48,22 +48,22 @@ void pt_session_free(pt_session *session) {
 }
 
 pt_footprint pt_session_footprint(const pt_model *model, const pt_config *config) {
-    size_t context = pt_config_context(config, model->trained_context);
-    pt_kv_cache cache = pt_kv_cache_plan(model, config->kv_type, context);
-    size_t work = pt_workspace_bytes(model, &cache, pt_min(config->batch, context),
-                                     pt_max(config->prefill.threads, config->decode.threads));
-    return (pt_footprint){.cache = pt_kv_cache_bytes(&cache),
-                          .rest = work + context * sizeof(pt_token)};
+    pt_config sized = *config;
+    sized.context = pt_config_context(config, model->plan.context);
+    sized.batch = pt_min(config->batch, sized.context);
+    return (pt_footprint){.cache = pt_state_bytes(model, &sized),
+                          .rest = pt_workspace_bytes(model, &sized) + sized.context * sizeof(pt_token)};
 }
 
 void pt_session_release(pt_session *session) {
     session->text.count = 0;
-    pt_pages_release(&session->pass.cache.pages);
+    pt_state_release(&session->pass.state);
     pt_pages_release(&session->pass.work.pages);
 }
 
 size_t pt_session_keep_shared(pt_session *session, pt_tokens tokens) {
-    return session->text.count = pt_tokens_shared(session->text, tokens);
+    return session->text.count =
+               pt_state_rewind(&session->pass.state, pt_tokens_shared(session->text, tokens));
 }
 
 static bool read_batch(pt_session *session, const pt_reading *reading, pt_tokens batch,
@@ -71,7 +71,8 @@ static bool read_batch(pt_session *session, const pt_reading *reading, pt_tokens
     pt_pass *pass = &session->pass;
     pt_pool *pool = batch.count > PT_SHORT_BATCH ? session->prefill_pool : session->decode_pool;
     size_t position = session->text.count;
-    pt_pass_plan_batch(pass, batch, position, wanted);
+    pt_state_begin_pass(&pass->state, position + batch.count);
+    pt_pass_plan_batch(pass, batch, position, wanted, reading->drafted);
     pt_progress_part afterwards = *progress;
     afterwards.from = afterwards.to;
     pt_range rows = {batch.count - wanted, 0};
@@ -89,7 +90,8 @@ static bool read_batch(pt_session *session, const pt_reading *reading, pt_tokens
     } while (rows.first < batch.count);
     pt_model_release_embeddings(pass->model);
     memcpy(session->text.items + position, batch.items, batch.count * sizeof *batch.items);
-    session->text.count += batch.count;
+    session->text.count += batch.count - reading->drafted;
+    pt_state_end_pass(&pass->state, position, session->text.count);
     return true;
 }
 
@@ -111,8 +113,21 @@ bool pt_session_read(pt_session *session, const pt_reading *reading, const pt_pr
         size_t after = total - done;
         size_t wanted = pt_min(batch.count, pt_max(reading->wanted, after) - after);
         if (!pt_progress_part_report(&part, 0, error) ||
-            !read_batch(session, reading, batch, wanted, &part, error))
+            !read_batch(session, reading, batch, wanted, &part, error)) {
+            pt_session_keep_shared(session, session->text);
             return false;
+        }
     }
     return true;
+}
+
+void pt_session_confirm(pt_session *session, size_t count) {
+    pt_pass *pass = &session->pass;
+    size_t first = session->text.count;
+    pass->state.position = session->text.count += count;
+    if (count == 0 || pass->state.recurrent_bytes == 0)
+        return;
+    pt_pass_plan_confirmation(pass, first, first + count);
+    // With no progress to cancel it, it cannot fail.
+    pt_pass_run(pass, session->decode_pool, &(pt_progress_part){0}, NULL);
 }

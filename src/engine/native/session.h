@@ -11,7 +11,7 @@ typedef struct pt_session {
     pt_pool *prefill_pool;
     pt_pool *decode_pool; // The same pool when the teams are the same.
     pt_pass pass;
-    pt_tokens text; // What the cache holds. It has room for the whole context.
+    pt_tokens text; // What the state holds. It has room for the whole context.
 } pt_session;
 
 pt_session *pt_session_create(const pt_model *model, const pt_config *config, pt_error *error);
@@ -23,7 +23,8 @@ pt_footprint pt_session_footprint(const pt_model *model, const pt_config *config
 // Forgets the text, and gives the system the memory that reading it took.
 void pt_session_release(pt_session *session);
 
-// Forgets all but the start that the text shares with `tokens`, and returns its length.
+// Forgets all but the start that the text shares with `tokens`, or all but as much of that as the
+// state can go back to, and returns the length that is left.
 size_t pt_session_keep_shared(pt_session *session, pt_tokens tokens);
 
 typedef struct pt_reading {
@@ -32,11 +33,16 @@ typedef struct pt_reading {
     void (*on_logits)(void *context, size_t position, const float *logits); // May be NULL.
     void *context;
     const char *task;
+    size_t drafted; // The last tokens of one short batch, which join the text only when confirmed.
 } pt_reading;
 
-// Adds tokens to the text. A cancelled reading keeps the batches that it finished.
+// Adds tokens to the text. A cancelled reading keeps the batches that it finished, if the state can
+// go back to there.
 bool pt_session_read(pt_session *session, const pt_reading *reading, const pt_progress *progress,
                      pt_error *error);
+
+// Adds the first `count` of the last reading's drafted tokens to the text. Call it at most once.
+void pt_session_confirm(pt_session *session, size_t count);
 
 // The logits of one of the tokens that a reading wanted them for, if those were at most a short
 // batch.

@@ -7,7 +7,7 @@
 
 bool pt_session_score(pt_session *session, const pt_scoring *scoring, const pt_progress *progress,
                       pt_error *error) {
-    session->text.count = 0;
+    pt_session_keep_shared(session, (pt_tokens){0});
     size_t wanted = scoring->text.count - pt_min(scoring->first, scoring->text.count);
     pt_reading reading = {scoring->text, wanted, scoring->on_logits, scoring->context, "scoring"};
     return pt_session_read(session, &reading, progress, error);
@@ -16,6 +16,7 @@ bool pt_session_score(pt_session *session, const pt_scoring *scoring, const pt_p
 static bool run_trial(pt_session *session, const pt_trial *trial, pt_tokens tokens,
                       const pt_progress *progress, pt_trial_times *times, pt_error *error) {
     size_t kept = pt_session_keep_shared(session, pt_tokens_slice(tokens, 0, trial->depth));
+    pt_state_mark(&session->pass.state, trial->depth, false);
     pt_reading reading = {.tokens = pt_tokens_slice(tokens, kept, trial->depth),
                           .task = "filling the context"};
     if (!pt_session_read(session, &reading, progress, error))
@@ -47,7 +48,7 @@ static bool run_trial(pt_session *session, const pt_trial *trial, pt_tokens toke
 
 bool pt_session_measure(pt_session *session, const pt_trial *trial, const pt_progress *progress,
                         pt_trial_times *times, pt_error *error) {
-    pt_tokens tokens = pt_trial_tokens(trial, session->pass.model->vocabulary, error);
+    pt_tokens tokens = pt_trial_tokens(trial, session->pass.model->plan.vocabulary, error);
     if (!tokens.items)
         return false;
     bool measured = run_trial(session, trial, tokens, progress, times, error);

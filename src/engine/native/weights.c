@@ -10,6 +10,7 @@
 #include <xxhash.h>
 
 #include "engine/common.h"
+#include "engine/native/model_reader.h"
 #include "engine/native/weight_cache.h"
 #include "kernels/pack.h"
 
@@ -65,7 +66,7 @@ static void pack_chunk(const void *context, size_t chunk, size_t worker) {
     const packing *job = context;
     const pt_matrix *matrix = &job->linear->matrix;
     float *scales = (float *)matrix->panel_scales;
-    const pt_tensor *tensor = job->linear->tensor;
+    const pt_tensor *tensor = &job->linear->source;
     if (!pt_pack_chunk(matrix, tensor->data, chunk,
                        (uint8_t *)matrix->chunks + chunk * pt_chunk_bytes(matrix),
                        scales ? scales + chunk * scale_count(matrix) : NULL))
@@ -77,7 +78,7 @@ static void pack_chunk(const void *context, size_t chunk, size_t worker) {
 // Takes the pages that chunks share.
 static void release_source(const void *context, size_t item, size_t worker) {
     (void)item, (void)worker;
-    const pt_tensor *tensor = ((const pt_linear *)context)->tensor;
+    const pt_tensor *tensor = &((const pt_linear *)context)->source;
     pt_release_mapped(tensor->data, tensor->size);
 }
 
@@ -89,15 +90,18 @@ static bool pack_into(const loader *job, uint8_t *data) {
     pt_step *steps = pt_allocate(2 * count, sizeof *steps, job->error);
     packing *parts = pt_allocate(count, sizeof *parts, job->error);
     _Atomic(const pt_tensor *) broken = NULL;
+    size_t planned = 0;
     for (size_t i = 0; steps && parts && i < count; i++) {
         const pt_linear *linear = pt_model_linear(job->model, i);
+        if (linear->matrix.rows == 0)
+            continue;
         parts[i] = (packing){linear, &broken};
-        steps[2 * i] = (pt_step){
+        steps[planned++] = (pt_step){
             .run = pack_chunk, .context = &parts[i], .items = pt_matrix_chunks(&linear->matrix)};
-        steps[2 * i + 1] = (pt_step){.run = release_source, .context = linear, .items = 1};
+        steps[planned++] = (pt_step){.run = release_source, .context = linear, .items = 1};
     }
     pt_progress_part part = {job->progress, "packing the weights", 0, 1};
-    bool packed = steps && parts && pt_pool_run(job->pool, steps, 2 * count, &part, job->error);
+    bool packed = steps && parts && pt_pool_run(job->pool, steps, planned, &part, job->error);
     free(steps);
     free(parts);
     if (packed && broken)
@@ -232,7 +236,7 @@ uint64_t pt_weights_identity(const pt_weights *weights, const pt_gguf *file) {
     for (size_t i = 0; i < pt_gguf_tensor_count(file); i++) {
         const pt_tensor *tensor = pt_gguf_tensor_at(file, i);
         header_size = pt_min(header_size, (size_t)(tensor->data - whole->data));
-        if (tensor->shape[1] == 1)
+        if (tensor->shape[1] == 1 || tensor->shape[0] <= PT_MAX_TAPS)
             hash = XXH3_64bits_withSeed(tensor->data, tensor->size, hash);
     }
     return XXH3_64bits_withSeed(whole->data, header_size, hash);

@@ -80,7 +80,7 @@ static bool match_tensors(conversion *job, const pt_type_mix *mix, pt_error *err
 // Transformers always rotates the halves of a head against each other, so for a family that
 // rotates neighbours the two halves are interleaved.
 static size_t original_row(const pt_model_plan *model, const pt_tensor_plan *tensor, size_t row) {
-    if (!model->family->rotates_neighbours ||
+    if (!model->family->rotates_neighbours || tensor->is_bias ||
         (tensor->role != PT_TENSOR_QUERY && tensor->role != PT_TENSOR_KEY))
         return row;
     size_t place = row % model->head_size;
