@@ -2,13 +2,13 @@
 #pragma once
 
 #include "device/cpu_set.h"
+#include "gguf/model_plan.h"
 #include "kernels/tiers.h"
 
 enum {
     PT_MAX_THREADS = 256,
     PT_MAX_BATCH = 4096,
     PT_DEFAULT_BATCH = 512,
-    PT_MAX_CONTEXT = 1 << 24
 };
 
 typedef enum pt_kv_type { PT_KV_F16, PT_KV_Q8, PT_KV_TYPE_COUNT } pt_kv_type;

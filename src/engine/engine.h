@@ -20,12 +20,15 @@ typedef struct pt_engine_info {
     size_t trained_context;
     size_t context; // The one in force.
     uint64_t parameters;
-    uint64_t weight_bytes;       // Of all the file's tensors.
-    uint64_t decode_bytes;       // Of the file's tensors that each decoded token reads.
-    uint64_t kv_bytes_per_token; // That the cache grows by, in f16.
-    uint64_t prefill_products;   // Multiply-adds in the layers' matrices, for one token.
-    bool cores_refused;          // The system did not grant a core set that the config asks for.
-    bool packed_now;             // The weights were not found packed when they were last loaded.
+    uint64_t weight_bytes;           // Of all the file's tensors.
+    uint64_t decode_bytes;           // Of the file's tensors that each decoded token reads.
+    uint64_t kv_bytes_per_token;     // That the cache grows by, in f16.
+    size_t window;                   // Of the layers that keep only their last positions, or 0.
+    uint64_t window_bytes_per_token; // In those layers, in f16.
+    uint64_t recurrent_bytes;        // Which each token reads and writes.
+    uint64_t prefill_products;       // Multiply-adds in the layers' matrices, for one token.
+    bool cores_refused; // The system did not grant a core set that the config asks for.
+    bool packed_now;    // The weights were not found packed when they were last loaded.
 } pt_engine_info;
 
 typedef struct pt_native_source {

@@ -2,6 +2,8 @@
 // llama; a model's sizes are in its plan.
 #pragma once
 
+#include <stdint.h>
+
 #include "base/error.h"
 #include "base/span.h"
 

@@ -23,7 +23,7 @@ typedef struct pt_rope_plan {
     float attention_factor, beta_fast, beta_slow;      // YaRN's; 0 leaves the default.
 } pt_rope_plan;
 
-enum { PT_MAX_PATTERN = 128 };
+enum { PT_MAX_PATTERN = 128, PT_MAX_CONTEXT = 1 << 24 };
 
 typedef struct pt_model_plan {
     const char *name;
@@ -57,7 +57,7 @@ typedef struct pt_layer_plan {
     uint32_t feed_forward;
     uint32_t kv_heads, head_size; // Zero in a recurrent layer.
     bool has_rope;
-    uint32_t keeper;              // The layer that keeps its state: itself, unless it shares.
+    uint32_t keeper; // The layer that keeps its state: itself, unless it shares.
 } pt_layer_plan;
 
 pt_layer_plan pt_plan_layer(const pt_model_plan *model, uint32_t layer);

@@ -99,7 +99,7 @@ static bool read_sizes(const reader *from) {
     if (!read_size(from, "block_count", PT_REQUIRED, MAX_LAYERS, &plan->layers) ||
         !read_size_or_zero(from, "nextn_predict_layers", plan->layers - 1, &drafting) ||
         !read_size(from, "embedding_length", PT_REQUIRED, MAX_WIDTH, &plan->width) ||
-        !read_size(from, "context_length", PT_REQUIRED, PT_MAX_POSITIONS, &plan->context) ||
+        !read_size(from, "context_length", PT_REQUIRED, PT_MAX_CONTEXT, &plan->context) ||
         !read_size(from, "attention.head_count", PT_REQUIRED, MAX_HEADS, &plan->heads))
         return false;
     plan->layers -= drafting;
@@ -126,7 +126,7 @@ static bool read_window(const reader *from) {
     // Phi's files name a window that is often wrong, and llama.cpp ignores it too.
     if (plan->family->fuses_matrices)
         return true;
-    if (!read_size_or_zero(from, "attention.sliding_window", PT_MAX_POSITIONS, &plan->window.size))
+    if (!read_size_or_zero(from, "attention.sliding_window", PT_MAX_CONTEXT, &plan->window.size))
         return false;
     if (!plan->family->has_windows)
         return !(plan->window.size && plan->family->recurrence) || refuse(from, "a sliding window");

@@ -4,7 +4,7 @@
 #include "gguf/model_plan.h"
 #include "gguf/reader.h"
 
-enum { PT_MAX_HEAD_SIZE = 512, PT_MAX_LAYER_INPUT = 1024, PT_MAX_POSITIONS = 1 << 24 };
+enum { PT_MAX_HEAD_SIZE = 512, PT_MAX_LAYER_INPUT = 1024 };
 
 // Leaves out the name and RoPE's settings. A model that is sound, but that no plan describes, fails
 // with PT_CAUSE_UNSUPPORTED.

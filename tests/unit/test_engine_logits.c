@@ -2,6 +2,7 @@
 // use sessions, which can go back and give logits from the middle of a text.
 #include <math.h>
 
+#include "engine/native/model_reader.h"
 #include "engine/native/session.h"
 #include "engine/native/weights.h"
 #include "support/check.h"
@@ -164,9 +165,10 @@ static void check_borders(const char *path, pt_config config) {
     rig on;
     open_rig(&on, path, config);
     check_border(&on, PT_KV_BLOCK);
-    check_border(&on, PT_ATTENTION_PART);
+    size_t part = pt_attention_part(&on.model.layers->plan);
+    check_border(&on, part);
 
-    size_t end = PT_ATTENTION_PART + PT_SHORT_BATCH / 2;
+    size_t end = part + PT_SHORT_BATCH / 2;
     // A long batch does not split its attention, so this checks how the parts are joined.
     read_text(&on, end - SHORT_TEXT, end, SHORT_TEXT, found);
     assert_rows(&on, end - PT_SHORT_BATCH, end, ROUNDING);

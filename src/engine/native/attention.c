@@ -105,7 +105,8 @@ void pt_attend(pt_attention *tile, const pt_kv_cache *cache, const pt_kernels *k
         for (size_t row = 0; row < tile->rows; row++) {
             size_t end = pt_max(tile->positions[row] + 1, first);
             tile->softmax[row].visible = pt_min(end - first, PT_KV_BLOCK);
-            tile->softmax[row].hidden = pt_min(pt_max(tile->starts[row], first) - first, PT_KV_BLOCK);
+            tile->softmax[row].hidden =
+                pt_min(pt_max(tile->starts[row], first) - first, PT_KV_BLOCK);
         }
         pt_kv_block block =
             pt_kv_block_at(cache, pt_kv_block_start(cache, stream, first / PT_KV_BLOCK));

@@ -61,7 +61,8 @@ static void position_head(const pt_stage *stage, size_t token, float *head) {
 
 static void load_query(const pt_stage *stage, size_t token, size_t head, float *out) {
     const pt_pass *pass = stage->pass;
-    load_head(stage, query_of(stage, token, head), stage->layer->vectors[PT_TENSOR_QUERY_NORM], out);
+    load_head(stage, query_of(stage, token, head), stage->layer->vectors[PT_TENSOR_QUERY_NORM],
+              out);
     position_head(stage, token, out);
     float scale = pt_ropes_query_scale(&pass->model->ropes, pass->position + token);
     for (size_t i = 0; scale != 1 && i < stage->layer->plan.head_size; i++)
@@ -79,7 +80,8 @@ static void store_head(const pt_stage *stage, size_t kv_head, size_t token) {
     alignas(PT_CACHE_LINE) float value[PT_MAX_HEAD_SIZE];
     size_t start = kv_head * layer->plan.head_size;
     pt_linear_role values = layer->linears[PT_VALUE].matrix.rows ? PT_VALUE : PT_KEY;
-    load_head(stage, input_of(stage, PT_KEY, token) + start, layer->vectors[PT_TENSOR_KEY_NORM], key);
+    load_head(stage, input_of(stage, PT_KEY, token) + start, layer->vectors[PT_TENSOR_KEY_NORM],
+              key);
     load_head(stage, input_of(stage, values, token) + start,
               pass->model->plan.family->normalizes_values ? pass->model->ones : NULL, value);
     position_head(stage, token, key);
@@ -184,7 +186,8 @@ static void store_and_attend(const void *context, size_t item, size_t worker) {
     size_t parts = stage->parts;
     size_t span = pt_attention_part(&stage->layer->plan);
     for (size_t token = 0; token < stage->tokens.count; token++)
-        if (parts == 1 || (stage->pass->position + token) / span == stage->first_part + item % parts)
+        if (parts == 1 ||
+            (stage->pass->position + token) / span == stage->first_part + item % parts)
             store_head(stage, item / parts, token);
     attend_tile(context, item, worker);
 }

@@ -22,8 +22,8 @@ void pt_plan_products(pt_pass *pass, pt_stage stage);
 // and the sum is then multiplied by *scale, unless that is NULL.
 void pt_plan_residual(pt_pass *pass, pt_stage stage, const float *norm, const float *scale);
 
-// What every mixer starts and ends with: its inputs from `first` up to `end`, side by side in `out`;
-// and its output, from the workspace's mixed rows.
+// What every mixer starts and ends with: its inputs from `first` up to `end`, side by side in
+// `out`; and its output, from the workspace's mixed rows.
 void pt_plan_mixer_inputs(pt_pass *pass, const pt_layer *layer, pt_range tokens, pt_rows out,
                           pt_linear_role first, pt_linear_role end);
 void pt_plan_mixer_output(pt_pass *pass, const pt_layer *layer, pt_range tokens);

@@ -114,7 +114,8 @@ bool pt_checkpoint_save(pt_session *session, uint64_t model_key, FILE *stream,
     size_t slices = pt_divide_up(start.tokens, PT_KV_BLOCK);
     size_t pieces = slices + state->snapshot_count;
     for (size_t piece = 0; written && piece < pieces; piece++) {
-        if (!pt_progress_report(progress, "saving the state", (double)piece / (double)pieces, error))
+        if (!pt_progress_report(progress, "saving the state", (double)piece / (double)pieces,
+                                error))
             return false;
         written = piece < slices ? write_slice(session, piece, &checksum, stream)
                                  : write_snapshot(&session->pass, &start,
@@ -138,9 +139,11 @@ static bool find_pieces(const pt_state *state, pt_span bytes, contents *found) {
     if (found->start.tokens > PT_MAX_CONTEXT)
         return false;
     found->slices = bytes.data + sizeof(header);
-    size_t at = sizeof(header) + pt_divide_up(found->start.tokens, PT_KV_BLOCK) * slice_bytes(state);
+    size_t at =
+        sizeof(header) + pt_divide_up(found->start.tokens, PT_KV_BLOCK) * slice_bytes(state);
     size_t room = pt_state_needs_snapshots(state) ? PT_SNAPSHOTS : 0;
-    for (size_t last = 0; at + sizeof(snapshot_head) <= bytes.size && found->snapshot_count < room;) {
+    for (size_t last = 0;
+         at + sizeof(snapshot_head) <= bytes.size && found->snapshot_count < room;) {
         snapshot_head head;
         memcpy(&head, bytes.data + at, sizeof head);
         if (head.position <= last || head.position > found->start.tokens)

@@ -115,7 +115,8 @@ static void run_pass(writer *job, pt_token token) {
     job->row = 0;
 
     double start = pt_now();
-    pt_reading reading = {.tokens = {job->batch, job->batch_count}, .wanted = job->batch_count, .drafted = drafted};
+    pt_reading reading = {
+        .tokens = {job->batch, job->batch_count}, .wanted = job->batch_count, .drafted = drafted};
     // With no progress to cancel it, it cannot fail.
     pt_session_read(session, &reading, NULL, NULL);
     pt_drafter_time_pass(&job->drafter, drafted, pt_now() - start);

@@ -93,7 +93,8 @@ void pt_plan_mixer_inputs(pt_pass *pass, const pt_layer *layer, pt_range tokens,
 
 void pt_plan_mixer_output(pt_pass *pass, const pt_layer *layer, pt_range tokens) {
     pt_plan_residual(
-        pass, pt_plan_input(pass, pass->work.mixed, NULL, tokens, &layer->linears[PT_MIXER_OUTPUT], 1),
+        pass,
+        pt_plan_input(pass, pass->work.mixed, NULL, tokens, &layer->linears[PT_MIXER_OUTPUT], 1),
         layer->vectors[PT_TENSOR_MIXER_POST_NORM], NULL);
 }
 

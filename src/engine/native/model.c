@@ -4,7 +4,8 @@
 #include <stdlib.h>
 
 bool pt_model_create(pt_model *model, const pt_model_plan *plan, pt_error *error) {
-    *model = (pt_model){.plan = *plan, .layers = pt_allocate(plan->layers, sizeof(pt_layer), error)};
+    *model =
+        (pt_model){.plan = *plan, .layers = pt_allocate(plan->layers, sizeof(pt_layer), error)};
     for (uint32_t index = 0; model->layers && index < plan->layers; index++)
         model->layers[index].plan = pt_plan_layer(plan, index);
     for (size_t i = 0; i < PT_COUNT(model->ones); i++)
@@ -137,7 +138,8 @@ void pt_model_embed(const pt_model *model, size_t token, float *values) {
 
 void pt_model_embed_for_layer(const pt_model *model, size_t token, size_t layer, float *values) {
     size_t width = model->plan.layer_input;
-    read_table(model->layer_embeddings, (token * model->plan.layers + layer) * width, width, values);
+    read_table(model->layer_embeddings, (token * model->plan.layers + layer) * width, width,
+               values);
 }
 
 void pt_model_release_embeddings(const pt_model *model) {

@@ -144,17 +144,23 @@ static pt_engine_info describe(const pt_model *model, const pt_gguf *file) {
         .vocabulary = model->plan.vocabulary,
         .layers = model->plan.layers,
         .trained_context = model->plan.context,
+        .window = model->plan.window.size,
     };
     pt_describe_tensors(file, 1, &info);
+    pt_recurrence recurrence = pt_recurrence_of(&model->plan);
     info.prefill_products = 0; // The layers after the last keeper see only a prompt's end.
     for (size_t index = 0; index <= pt_model_last_keeper(model); index++) {
         const pt_layer *layer = &model->layers[index];
         for (size_t role = 0; role < PT_LINEAR_ROLES; role++)
             info.prefill_products +=
                 layer->linears[role].matrix.rows * layer->linears[role].matrix.columns;
+        uint64_t kv_bytes = 2 * sizeof(uint16_t) * layer->plan.kv_heads * layer->plan.head_size;
         if (layer->plan.mixer == PT_MIX_ATTENTION)
-            info.kv_bytes_per_token +=
-                2 * sizeof(uint16_t) * layer->plan.kv_heads * layer->plan.head_size;
+            info.kv_bytes_per_token += kv_bytes;
+        else if (layer->plan.mixer == PT_MIX_WINDOW)
+            info.window_bytes_per_token += kv_bytes;
+        else
+            info.recurrent_bytes += recurrence.parts * recurrence.part_floats * sizeof(float);
     }
     return info;
 }

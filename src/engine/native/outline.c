@@ -24,7 +24,8 @@ static pt_footprint footprint(const pt_engine *engine, const pt_config *config) 
     const outline *self = (const outline *)engine;
     pt_footprint sum = pt_session_footprint(&self->model, config);
     sum.weights = self->weight_bytes;
-    sum.rest += (size_t)self->model.plan.vocabulary * TOKENIZER_BYTES_A_TOKEN + PT_NATIVE_PROGRAM_BYTES;
+    sum.rest +=
+        (size_t)self->model.plan.vocabulary * TOKENIZER_BYTES_A_TOKEN + PT_NATIVE_PROGRAM_BYTES;
     return sum;
 }
 

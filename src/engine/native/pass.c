@@ -8,15 +8,15 @@ enum { STEPS_OUTSIDE_LAYERS = 3 };
 
 bool pt_pass_create(pt_pass *pass, const pt_model *model, const pt_config *config,
                     pt_error *error) {
-    *pass = (pt_pass){.model = model,
-                      .ropes = {pt_ropes_choose(&model->ropes, config->context), &model->ropes.window},
-                      .recurrence = pt_recurrence_of(&model->plan)};
+    *pass =
+        (pt_pass){.model = model,
+                  .ropes = {pt_ropes_choose(&model->ropes, config->context), &model->ropes.window},
+                  .recurrence = pt_recurrence_of(&model->plan)};
     pt_kernels_init(&pass->kernels, config->tier);
     size_t steps = (size_t)model->plan.layers * PT_LAYER_STEPS + STEPS_OUTSIDE_LAYERS;
     pass->steps = pt_allocate(steps, sizeof *pass->steps, error);
     pass->stages = pt_allocate(steps, sizeof *pass->stages, error);
-    return pass->steps && pass->stages &&
-           pt_state_create(&pass->state, model, config, error) &&
+    return pass->steps && pass->stages && pt_state_create(&pass->state, model, config, error) &&
            pt_workspace_create(&pass->work, model, config, error);
 }
 

@@ -27,8 +27,8 @@ typedef struct pt_stage {
     size_t linear_count;
     pt_rows outputs[PT_MIXER_INPUTS];
     bool accumulate;
-    float cap;   // Of the products, unless 0.
-    float scale; // Of the residual.
+    float cap;                       // Of the products, unless 0.
+    float scale;                     // Of the residual.
     size_t tiles, parts, first_part; // How attention is cut up for each KV head.
 } pt_stage;
 

@@ -117,8 +117,7 @@ void pt_recurrence_advance(const pt_run *run) {
 
 pt_recurrence pt_recurrence_of(const pt_model_plan *plan) {
     if (plan->family->recurrence == PT_MIX_CONVOLUTION)
-        return (pt_recurrence){plan->width / PT_CHUNK_ROWS,
-                               history_floats(plan, PT_CHUNK_ROWS), 0};
+        return (pt_recurrence){plan->width / PT_CHUNK_ROWS, history_floats(plan, PT_CHUNK_ROWS), 0};
     if (plan->family->recurrence != PT_MIX_DELTA)
         return (pt_recurrence){0};
     size_t size = plan->delta.head_size;

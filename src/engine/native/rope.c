@@ -43,7 +43,8 @@ static bool read_settings(settings *into, const pt_gguf *file, const pt_family_p
                               &into->scaling, error) &&
            pt_gguf_get_u32(file, pt_family_key_of(family, "context_length").text, PT_REQUIRED,
                            &into->original_context, error) &&
-           pt_gguf_get_u32(file, pt_family_key_of(family, "rope.scaling.original_context_length").text,
+           pt_gguf_get_u32(file,
+                           pt_family_key_of(family, "rope.scaling.original_context_length").text,
                            PT_OPTIONAL, &into->original_context, error);
 }
 
@@ -76,7 +77,8 @@ static bool make_rope(pt_rope *rope, const pt_gguf *file, const settings *given,
     for (size_t pair = 0; pair < rope->pairs; pair++) {
         double frequency = pow(given->base, -2.0 * (double)pair / (double)size);
         double stretched = yarn ? yarn_stretched_share(given, size, pair) : 1;
-        frequency *= (stretched / given->factor + (1 - stretched)) / (divisors ? divisors[pair] : 1);
+        frequency *=
+            (stretched / given->factor + (1 - stretched)) / (divisors ? divisors[pair] : 1);
         // A huge divisor stops a pair, and must not leave slow subnormal sines.
         rope->frequencies[pair] = fabs(frequency) < 1e-20 ? 0 : (float)frequency;
         if (!isfinite(rope->frequencies[pair]))

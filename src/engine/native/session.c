@@ -52,7 +52,8 @@ pt_footprint pt_session_footprint(const pt_model *model, const pt_config *config
     sized.context = pt_config_context(config, model->plan.context);
     sized.batch = pt_min(config->batch, sized.context);
     return (pt_footprint){.cache = pt_state_bytes(model, &sized),
-                          .rest = pt_workspace_bytes(model, &sized) + sized.context * sizeof(pt_token)};
+                          .rest =
+                              pt_workspace_bytes(model, &sized) + sized.context * sizeof(pt_token)};
 }
 
 void pt_session_release(pt_session *session) {

@@ -82,8 +82,8 @@ void pt_state_release(pt_state *state) {
 }
 
 size_t pt_snapshot_bytes(const pt_state *state, size_t position) {
-    size_t blocks = pt_divide_up(position, PT_KV_BLOCK) -
-                    pt_window_start(state->model, position) / PT_KV_BLOCK;
+    size_t blocks =
+        pt_divide_up(position, PT_KV_BLOCK) - pt_window_start(state->model, position) / PT_KV_BLOCK;
     return state->recurrent_bytes + blocks * state->ring_block_bytes;
 }
 

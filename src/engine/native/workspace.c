@@ -10,7 +10,8 @@ typedef struct widths {
 static widths measure_layers(const pt_model *model, size_t context) {
     size_t own_input = pt_round_up(model->plan.layer_input, PT_CHUNK_ROWS);
     widths most = {.projected = 2 * own_input, .mixed = own_input};
-    for (const pt_layer *layer = model->layers; layer < model->layers + model->plan.layers; layer++) {
+    for (const pt_layer *layer = model->layers; layer < model->layers + model->plan.layers;
+         layer++) {
         most.projected = pt_max(most.projected, pt_layer_input_start(layer, PT_MIXER_INPUTS));
         most.mixed = pt_max(most.mixed, layer->linears[PT_MIXER_OUTPUT].matrix.columns);
         most.hidden = pt_max(most.hidden, layer->plan.feed_forward);

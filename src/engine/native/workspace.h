@@ -28,8 +28,8 @@ typedef struct pt_workspace {
     pt_rows projected, mixed;     // A mixer's inputs and its results.
     pt_rows embedded;             // The residual as it started, if layers have inputs of their own.
     pt_rows turns[PT_ROPE_KINDS]; // Without a window, and with one.
-    pt_input input;      // The storage for the quantized forms.
-    float *part_results; // [part][token][head] rows of attention.
+    pt_input input;               // The storage for the quantized forms.
+    float *part_results;          // [part][token][head] rows of attention.
     pt_softmax *part_softmax;
     pt_scratch scratches[PT_MAX_THREADS];
     pt_pages pages;

@@ -105,11 +105,15 @@ static float measure_deviation(generator *weights) {
 
 static void start_tensor(generator *weights, const pt_tensor_plan *tensor) {
     weights->type = tensor->type;
-    if (tensor->role >= PT_TENSOR_MIXER_NORM && tensor->role <= PT_TENSOR_OUTPUT_NORM) { // Gives the matrices after it outputs of about 1.
+    if (tensor->role >= PT_TENSOR_MIXER_NORM &&
+        tensor->role <= PT_TENSOR_OUTPUT_NORM) { // Gives the matrices after it outputs of about 1.
         float gain = 1 / (DEVIATION * sqrtf((float)tensor->row_length));
         make_value_stamps(weights, gain, gain / 8);
     } else if (pt_type_block_values(tensor->type) == 1) {
-        make_value_stamps(weights, tensor->role == PT_TENSOR_QUERY_NORM || tensor->role == PT_TENSOR_KEY_NORM ? 1 : 0, DEVIATION);
+        make_value_stamps(
+            weights,
+            tensor->role == PT_TENSOR_QUERY_NORM || tensor->role == PT_TENSOR_KEY_NORM ? 1 : 0,
+            DEVIATION);
     } else {
         make_scale_stamps(weights, 1);
         make_scale_stamps(weights, DEVIATION / measure_deviation(weights));
