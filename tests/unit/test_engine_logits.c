@@ -53,7 +53,7 @@ static void close_rig(rig *on) {
 static void read_text(rig *on, size_t first, size_t end, size_t wanted, logit_rows rows) {
     assert_int_equal(pt_session_keep_shared(on->session, tiny_text(0, first)), first);
     memset(rows[first], 0, (end - first) * sizeof *rows);
-    pt_reading reading = {tiny_text(first, end), wanted, keep_logits, rows, "reading"};
+    pt_reading reading = {tiny_text(first, end), wanted, keep_logits, rows, "reading", 0};
     pt_error error;
     assert_succeeded(pt_session_read(on->session, &reading, NULL, &error), &error);
     for (size_t position = first; position < end; position++)

@@ -120,9 +120,9 @@ static void gate_head(const pt_stage *stage, size_t token, size_t head, float *v
     size_t size = stage->layer->plan.head_size;
     pt_attention_gate gate = stage->pass->model->plan.family->attention_gate;
     if (gate == PT_GATED_BY_VALUE) {
-        stage->pass->kernels.gate(PT_SIGMOID,
-                                  &(pt_float_rows){query_of(stage, token, head) + size, 0, size},
-                                  &(pt_float_rows){values, 0, size}, &(pt_output){values, 0, 1});
+        stage->pass->kernels.gate(
+            PT_SIGMOID, &(pt_float_rows){query_of(stage, token, head) + size, 0, size},
+            &(pt_float_rows){values, 0, size}, &(pt_output){values, 0, 1, false});
     } else if (gate == PT_GATED_BY_HEAD) {
         float opening = 1 / (1 + expf(-input_of(stage, PT_HEAD_GATE, token)[head]));
         for (size_t i = 0; i < size; i++)

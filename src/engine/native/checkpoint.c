@@ -59,7 +59,7 @@ static bool next_block(walk *at) {
 
 static size_t slice_bytes(const pt_state *state) {
     size_t bytes = sizeof(slice_head);
-    for (walk at = {state}; next_block(&at);)
+    for (walk at = {.state = state}; next_block(&at);)
         bytes += at.cache->block_bytes;
     return bytes;
 }
@@ -74,7 +74,7 @@ static bool write_slice(const pt_session *session, size_t slice, uint64_t *check
     slice_head head = {0};
     memcpy(head.tokens, session->text.items + slice * PT_KV_BLOCK, count * sizeof(pt_token));
     *checksum = XXH3_64bits_withSeed(head.tokens, sizeof head.tokens, *checksum);
-    for (walk at = {state, slice}; next_block(&at);) {
+    for (walk at = {.state = state, .slice = slice}; next_block(&at);) {
         // The rest of the last block may hold an earlier text, which must not get out.
         for (size_t slot = count; slot < PT_KV_BLOCK; slot++)
             pt_kv_clear(at.cache, &session->pass.kernels, at.block, slot);
@@ -82,7 +82,7 @@ static bool write_slice(const pt_session *session, size_t slice, uint64_t *check
     }
     head.checksum = *checksum;
     bool written = fwrite(&head, sizeof head, 1, file) == 1;
-    for (walk at = {state, slice}; written && next_block(&at);)
+    for (walk at = {.state = state, .slice = slice}; written && next_block(&at);)
         written = fwrite(at.block, at.cache->block_bytes, 1, file) == 1;
     return written;
 }
@@ -181,7 +181,8 @@ static bool check_pieces(const pt_state *state, const contents *found, size_t to
         memcpy(&head, next, sizeof head);
         next += sizeof head;
         checksum = XXH3_64bits_withSeed(head.tokens, sizeof head.tokens, checksum);
-        for (walk at = {state, slice}; next_block(&at); next += at.cache->block_bytes)
+        for (walk at = {.state = state, .slice = slice}; next_block(&at);
+             next += at.cache->block_bytes)
             checksum = XXH3_64bits_withSeed(next, at.cache->block_bytes, checksum);
         if (checksum != head.checksum)
             return false;
@@ -224,7 +225,8 @@ static void take_up(pt_session *session, const contents *found, size_t tokens) {
         memcpy(session->text.items + slice * PT_KV_BLOCK, next + offsetof(slice_head, tokens),
                tokens_in(slice, tokens) * sizeof(pt_token));
         next += sizeof(slice_head);
-        for (walk at = {state, slice}; next_block(&at); next += at.cache->block_bytes)
+        for (walk at = {.state = state, .slice = slice}; next_block(&at);
+             next += at.cache->block_bytes)
             memcpy(at.block, next, at.cache->block_bytes);
     }
     for (size_t i = 0; i < found->snapshot_count; i++)

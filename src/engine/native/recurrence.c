@@ -100,7 +100,8 @@ static void update_chunk(const pt_run *run) {
                         recalled);
         pt_float_rows gates = columns(
             run->inputs, pt_layer_input_start(run->layer, PT_DELTA_GATE) + head * size, size);
-        pt_output out = {run->results.values + head * size, run->results.stride, run->tokens};
+        pt_output out = {run->results.values + head * size, run->results.stride, run->tokens,
+                         false};
         run->kernels->gate(PT_SILU, &gates, &(pt_float_rows){recalled, size, size}, &out);
     }
 }

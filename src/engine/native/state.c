@@ -63,7 +63,8 @@ size_t pt_state_bytes(const pt_model *model, const pt_config *config) {
 
 bool pt_state_create(pt_state *state, const pt_model *model, const pt_config *config,
                      pt_error *error) {
-    *state = (pt_state){model, pt_allocate(model->plan.layers, sizeof(pt_layer_state), error)};
+    *state = (pt_state){.model = model,
+                        .layers = pt_allocate(model->plan.layers, sizeof(pt_layer_state), error)};
     if (!state->layers ||
         !pt_pages_allocate(&state->pages, pt_state_bytes(model, config), "the KV cache", error))
         return false;

@@ -9,7 +9,8 @@ bool pt_session_score(pt_session *session, const pt_scoring *scoring, const pt_p
                       pt_error *error) {
     pt_session_keep_shared(session, (pt_tokens){0});
     size_t wanted = scoring->text.count - pt_min(scoring->first, scoring->text.count);
-    pt_reading reading = {scoring->text, wanted, scoring->on_logits, scoring->context, "scoring"};
+    pt_reading reading = {scoring->text,    wanted,    scoring->on_logits,
+                          scoring->context, "scoring", 0};
     return pt_session_read(session, &reading, progress, error);
 }
 
