@@ -75,24 +75,34 @@ PT_INLINE void flush_sums(size_t tokens, pt_layout layout, const uint8_t *tile, 
     }
 }
 
-PT_INLINE void multiply_tile(size_t tokens, pt_layout layout, const uint8_t *tile, size_t blocks,
-                             const pt_block *input, float *out, size_t stride, bool accumulate) {
-    unfolded_scales room;
-    const uint8_t *scales = unfold_scales(layout, tile, room);
-    tile_sums sums = {0};
-    size_t block_bytes = pt_tile_bytes(layout, PT_GROUP_BLOCKS) / PT_GROUP_BLOCKS;
-    for (size_t block = 0; block < blocks; block++) {
-        UNROLL
-        for (size_t line = 0; line < block_bytes; line += PT_CACHE_LINE)
-            __builtin_prefetch(tile + DIRECT_PREFETCH_BYTES + block * block_bytes + line);
-        add_block(tokens, layout, scales + pt_scales_at(layout, block),
-                  tile + pt_planes_at(layout, blocks, block), input + block, sums);
-    }
+PT_INLINE void finish_tile(size_t tokens, pt_layout layout, const uint8_t *tile,
+                           const uint8_t *scales, size_t blocks, const pt_block *input,
+                           tile_sums sums, float *out, size_t stride, bool accumulate) {
     flush_sums(tokens, layout, tile, 0, sums, out, stride, accumulate);
     if (layout.offset) {
         add_offsets(tokens, layout, scales, blocks, input, sums);
         flush_sums(tokens, layout, tile, 1, sums, out, stride, true);
     }
+}
+
+PT_INLINE void prefetch_block(pt_layout layout, const uint8_t *tile, size_t block) {
+    size_t block_bytes = pt_tile_bytes(layout, PT_GROUP_BLOCKS) / PT_GROUP_BLOCKS;
+    UNROLL
+    for (size_t line = 0; line < block_bytes; line += PT_CACHE_LINE)
+        __builtin_prefetch(tile + DIRECT_PREFETCH_BYTES + block * block_bytes + line);
+}
+
+PT_INLINE void multiply_tile(size_t tokens, pt_layout layout, const uint8_t *tile, size_t blocks,
+                             const pt_block *input, float *out, size_t stride, bool accumulate) {
+    unfolded_scales room;
+    const uint8_t *scales = unfold_scales(layout, tile, room);
+    tile_sums sums = {0};
+    for (size_t block = 0; block < blocks; block++) {
+        prefetch_block(layout, tile, block);
+        add_block(tokens, layout, scales + pt_scales_at(layout, block),
+                  tile + pt_planes_at(layout, blocks, block), input + block, sums);
+    }
+    finish_tile(tokens, layout, tile, scales, blocks, input, sums, out, stride, accumulate);
 }
 
 PT_INLINE void multiply_group(pt_layout layout, const pt_group *group, const pt_block *input,

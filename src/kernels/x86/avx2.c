@@ -1,5 +1,5 @@
 // AVX2 with FMA and F16C. With no int8 dot product, narrow codes summed in 16 bits beat a panel of
-// full bytes, so prefill uses the direct kernel too.
+// full bytes, so prefill uses the direct kernel too, in the order of long_batch.h.
 #include <immintrin.h>
 
 #define VECTOR_BYTES 32
@@ -93,10 +93,13 @@ PT_INLINE vint dot_step(vint sums, vbytes weights, activations codes, size_t qua
                                                 _mm256_sign_epi8(inputs, (__m256i)weights)));
 }
 
+PT_INLINE size_t pairs_in_16_bits(pt_layout layout) {
+    return 128U >> layout.bits;
+}
+
 PT_INLINE vint dot_quads(pt_layout layout, vint sums, const vbytes *weights, activations codes,
                          size_t count) {
-    // How many pairs of products fit in 16 bits.
-    size_t run = 128U >> layout.bits;
+    size_t run = pairs_in_16_bits(layout);
     __m256i pairs = _mm256_setzero_si256();
     UNROLL
     for (size_t quad = 0; quad < count; quad++) {
@@ -121,9 +124,10 @@ PT_INLINE vint dot_quads(pt_layout layout, vint sums, const vbytes *weights, act
 #include "kernels/vector/panel.h"
 #include "kernels/vector/recurrent.h"
 #include "kernels/vector/rows.h"
+#include "kernels/x86/long_batch.h"
 
 void pt_install_avx2(pt_kernels *kernels) {
-    kernels->multiply_direct = multiply_direct;
+    kernels->multiply_direct = multiply_any_batch;
     kernels->unpack_panel = NULL;
     kernels->multiply_floats = multiply_floats;
     install_panel(kernels);
