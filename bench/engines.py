@@ -21,9 +21,24 @@ class Trial(NamedTuple):
     depth: int = 0
 
 
+FACTS = [
+    "stand_in",
+    "kernels",
+    "decode_bytes",
+    "kv_bytes_per_token",
+    "window",
+    "window_bytes_per_token",
+    "recurrent_bytes",
+    "prefill_products",
+]
+
+
 def decode_ceiling(bytes_per_second: float, facts: dict[str, Any], depth: int) -> float:
-    """Tokens a second, if each reads the weights and an f16 cache once."""
-    return bytes_per_second / float(facts["decode_bytes"] + depth * facts["kv_bytes_per_token"])
+    """Tokens a second, if each reads the weights, an f16 cache and any recurrent state once."""
+    cache = depth * facts["kv_bytes_per_token"]
+    windows = min(depth, facts["window"]) * facts["window_bytes_per_token"]
+    needed = facts["decode_bytes"] + cache + windows + facts["recurrent_bytes"]
+    return bytes_per_second / float(needed)
 
 
 @dataclass
@@ -45,8 +60,7 @@ class Engines:
     def facts(self) -> dict[str, Any]:
         """The model's sizes. Asking for them also packs its weights, so later starts are warm."""
         row = self._bench(Trial(decode=1), "-r", 1)
-        names = ["stand_in", "kernels", "decode_bytes", "kv_bytes_per_token", "prefill_products"]
-        return {name: row[name] for name in names}
+        return {name: row[name] for name in FACTS}
 
     def ours(self, trial: Trial, *flags: str | int, repeats: int = 1) -> Sampler:
         return lambda: list(self._bench(trial, "-r", repeats, *flags)["samples_ts"])

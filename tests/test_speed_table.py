@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from bench import arm_model, cycles, report
-from bench.engines import decode_ceiling
+from bench.engines import FACTS, decode_ceiling
 from bench.options import EVERY_MODEL, FIRST_MODEL
 from bench.processes import peak_memory
 from bench.rows import Effort, Row, Target, alternate
@@ -78,9 +78,16 @@ def test_ratios_are_taken_within_a_round():
 
 
 def test_the_decode_ceiling_counts_the_cache():
-    facts = {"decode_bytes": 600, "kv_bytes_per_token": 4}
+    facts = dict.fromkeys(FACTS, 0) | {"decode_bytes": 600, "kv_bytes_per_token": 4}
     assert decode_ceiling(30_000, facts, depth=0) == 50
     assert decode_ceiling(30_000, facts, depth=100) == 30
+
+
+def test_the_decode_ceiling_counts_windows_and_recurrent_state():
+    facts = {"decode_bytes": 500, "kv_bytes_per_token": 1, "recurrent_bytes": 100}
+    facts |= {"window": 100, "window_bytes_per_token": 7}
+    rates = [decode_ceiling(30_000, facts, depth) for depth in (0, 50, 200)]
+    assert rates == [50, 30, 20]
 
 
 def test_the_table_gives_shares_and_verdicts():

@@ -62,6 +62,9 @@ static void add_model(json_t *row, const pt_model_file *model, const pt_engine_i
     set_count(row, "model_n_params", info->parameters);
     set_count(row, "decode_bytes", info->decode_bytes);
     set_count(row, "kv_bytes_per_token", info->kv_bytes_per_token);
+    set_count(row, "window", info->window);
+    set_count(row, "window_bytes_per_token", info->window_bytes_per_token);
+    set_count(row, "recurrent_bytes", info->recurrent_bytes);
     set_count(row, "prefill_products", info->prefill_products);
 }
 
