@@ -73,6 +73,8 @@ json_t *pt_slow_reply_explain(const pt_loaded_model *model, const pt_outcome *ou
     bool is_native = !setup->config.backend.build[0];
     const pt_team *tuned = is_native ? &setup->on_cpu.decode : &setup->measured.decode;
     double depth = (double)outcome->prompt_tokens + (double)report->generated_tokens / 2;
+    double cache_bytes = depth * (double)info->kv_bytes_per_token +
+                         fmin(depth, (double)info->window) * (double)info->window_bytes_per_token;
     return pt_slow_reply_judge(&(pt_speed_readings){
         .rate = (double)report->decoded_tokens / report->decode_seconds,
         .tuned_rate = setup->tuned_rate,
@@ -83,6 +85,6 @@ json_t *pt_slow_reply_explain(const pt_loaded_model *model, const pt_outcome *ou
         .sensors = pt_sensors_read(NULL),
         .clock_limit = pt_clock_limit_read(NULL, &team->cpus),
         .memory_is_short = pt_memory_is_short(device.memory, info->weight_bytes),
-        .cache_over_weights = depth * (double)info->kv_bytes_per_token / (double)info->decode_bytes,
+        .cache_over_weights = cache_bytes / (double)info->decode_bytes,
     });
 }

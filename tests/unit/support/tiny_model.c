@@ -6,6 +6,30 @@
 #include "base/random.h"
 #include "support/check.h"
 
+static void add_kinds_of_layer(pt_model_plan *model) {
+    if (model->family->has_windows) {
+        strcpy(model->mixers, "WA");
+        model->window.size = TINY_WINDOW;
+        model->window.rope_base = 1e3F;
+    }
+    if (model->family == &pt_plan_gemma4) {
+        model->layers = 4;
+        model->shared.layers = 2;
+        model->layer_input = 32;
+    }
+    if (model->family->recurrence) {
+        model->layers = 3;
+        model->taps = 3;
+        strcpy(model->mixers, model->family->has_windows ? "WAC" : "CAC");
+    }
+    if (model->family == &pt_plan_qwen35) {
+        strcpy(model->mixers, "DAD");
+        model->delta.key_heads = 1;
+        model->delta.value_heads = 2;
+        model->delta.head_size = 64;
+    }
+}
+
 pt_stand_in_shape tiny_shape(const pt_family_plan *family) {
     pt_model_plan model = {
         .name = "tiny",
@@ -21,6 +45,7 @@ pt_stand_in_shape tiny_shape(const pt_family_plan *family) {
         .norm_epsilon = 1e-6F,
         .rope = {.base = 1e4F},
     };
+    add_kinds_of_layer(&model);
     return (pt_stand_in_shape){.model = model, .pre_tokenizer = "qwen2"};
 }
 

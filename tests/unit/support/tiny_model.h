@@ -6,9 +6,9 @@
 #include "support/scratch.h"
 
 // No multiple of a chunk, like the feed-forward width.
-enum { TINY_VOCABULARY = 300, TINY_TEXT = 520 };
+enum { TINY_VOCABULARY = 300, TINY_TEXT = 520, TINY_WINDOW = 21 };
 
-// Two layers, whose heads are narrower than the cache's.
+// Two layers, whose heads are narrower than the cache's; more if the family has several kinds.
 pt_stand_in_shape tiny_shape(const pt_family_plan *family);
 
 pt_path write_tiny(void **state, const char *name, pt_stand_in_shape shape, const char *quant);
