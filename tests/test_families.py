@@ -39,15 +39,20 @@ def test_logits_match(target, family, batch, cache_type):
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    ("quant", "batch", "cache_type"),
-    [("F16", 70, "f16"), ("F16", 1, "f16"), ("Q4_K_M", 70, "q8_0")],
+    ("target", "quant", "batch", "cache_type"),
+    # The portable tier has the arithmetic of a phone's prefill, which avx2 has not.
+    [
+        ("avx2", "F16", 70, "f16"),
+        ("avx2", "F16", 1, "f16"),
+        *((tier, "Q4_K_M", 70, "q8_0") for tier in NATIVE_TIERS),
+    ],
+    indirect=["target"],
 )
 @pytest.mark.parametrize(
     ("family", "context"),
     # Phi-3 changes its RoPE for a context beyond the original one, of 256.
     [*((family, 160) for family in converted_models.FAMILIES), ("phi3", 320)],
 )
-@pytest.mark.parametrize("target", ["avx2", "avx512"], indirect=True)
 def test_converted_models_match(target, family, context, quant, batch, cache_type):
     reference = Reference(converted_models.gguf(family, quant), context, chunks=640 // context)
     assert_within_bound(reference, target, batch, cache_type)
