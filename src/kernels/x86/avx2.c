@@ -86,30 +86,34 @@ PT_INLINE vint add_pairs(vint sums, __m256i pairs) {
     return sums + (vint)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
 }
 
+PT_INLINE __m256i repeat_quad(activations codes, size_t quad) {
+    return _mm256_set1_epi32(load_quad(codes + 4 * quad));
+}
+
 // The multiplier needs one side unsigned, so the weights' signs move to the activations.
+PT_INLINE __m256i multiply_pairs(bool is_signed, vbytes weights, __m256i inputs) {
+    if (!is_signed)
+        return _mm256_maddubs_epi16((__m256i)weights, inputs);
+    return _mm256_maddubs_epi16(_mm256_abs_epi8((__m256i)weights),
+                                _mm256_sign_epi8(inputs, (__m256i)weights));
+}
+
 PT_INLINE vint dot_step(vint sums, vbytes weights, activations codes, size_t quad) {
-    __m256i inputs = _mm256_set1_epi32(load_quad(codes + 4 * quad));
-    return add_pairs(sums, _mm256_maddubs_epi16(_mm256_abs_epi8((__m256i)weights),
-                                                _mm256_sign_epi8(inputs, (__m256i)weights)));
+    return add_pairs(sums, multiply_pairs(true, weights, repeat_quad(codes, quad)));
 }
 
 PT_INLINE size_t pairs_in_16_bits(pt_layout layout) {
-    return 128U >> layout.bits;
+    return pt_layout_is_signed(layout) ? 1 : 128U >> layout.bits;
 }
 
 PT_INLINE vint dot_quads(pt_layout layout, vint sums, const vbytes *weights, activations codes,
                          size_t count) {
-    size_t run = pairs_in_16_bits(layout);
     __m256i pairs = _mm256_setzero_si256();
     UNROLL
     for (size_t quad = 0; quad < count; quad++) {
-        if (pt_layout_is_signed(layout)) {
-            sums = dot_step(sums, weights[quad], codes, quad);
-            continue;
-        }
-        __m256i inputs = _mm256_set1_epi32(load_quad(codes + 4 * quad));
-        pairs = _mm256_add_epi16(pairs, _mm256_maddubs_epi16((__m256i)weights[quad], inputs));
-        if ((quad + 1) % run == 0) {
+        pairs = _mm256_add_epi16(pairs, multiply_pairs(pt_layout_is_signed(layout), weights[quad],
+                                                       repeat_quad(codes, quad)));
+        if ((quad + 1) % pairs_in_16_bits(layout) == 0) {
             sums = add_pairs(sums, pairs);
             pairs = _mm256_setzero_si256();
         }

@@ -17,13 +17,13 @@ PT_INLINE void add_quads(pt_layout layout, const unpacked_block *block, const pt
     __m256i pairs[DIRECT_TOKENS][TILE_VECTORS];
     UNROLL
     for (size_t quad = first; quad < end; quad++) {
+        vbytes weights[TILE_VECTORS] = {block->codes[0][quad], block->codes[1][quad]};
         UNROLL
         for (size_t token = 0; token < DIRECT_TOKENS; token++) {
-            const int8_t *codes = input[token * PT_GROUP_BLOCKS].codes;
-            __m256i inputs = _mm256_set1_epi32(load_quad(codes + 4 * quad));
+            __m256i inputs = repeat_quad(input[token * PT_GROUP_BLOCKS].codes, quad);
             UNROLL
             for (size_t i = 0; i < TILE_VECTORS; i++) {
-                __m256i product = _mm256_maddubs_epi16((__m256i)block->codes[i][quad], inputs);
+                __m256i product = multiply_pairs(pt_layout_is_signed(layout), weights[i], inputs);
                 pairs[token][i] = quad % run ? _mm256_add_epi16(pairs[token][i], product) : product;
                 __asm__ volatile("" : "+x"(pairs[token][i]));
                 if ((quad + 1) % run == 0)
@@ -87,24 +87,29 @@ PT_INLINE void multiply_long_tile(pt_layout layout, const uint8_t *tile, size_t 
     }
 }
 
-// Takes whole sets of tokens, and says how many. Signed codes gain nothing from it.
 PT_INLINE void multiply_long_group(pt_layout layout, const pt_group *group, const pt_block *input,
-                                   pt_output out, size_t *taken) {
-    if (pt_layout_is_signed(layout))
-        return;
-    *taken = out.rows = out.rows / DIRECT_TOKENS * DIRECT_TOKENS;
+                                   pt_output out) {
     for (size_t tile = 0; tile < PT_CHUNK_TILES; tile++, out.values += PT_TILE_ROWS)
         multiply_long_tile(layout, group->tiles + tile * pt_tile_bytes(layout, group->blocks),
                            group->blocks, input, out);
 }
 
+// Not inlined, so that single tokens do not pay for its frame.
+__attribute__((noinline)) static void multiply_long_batch(const pt_group *group,
+                                                          const pt_block *input, pt_output out) {
+    pt_output rest = out;
+    rest.rows = out.rows % DIRECT_TOKENS;
+    out.rows -= rest.rows;
+    PT_WITH_LAYOUT(group->type, multiply_long_group, group, input, out)
+    if (rest.rows) {
+        rest.values += out.rows * out.stride;
+        multiply_direct(group, input + out.rows * PT_GROUP_BLOCKS, &rest);
+    }
+}
+
 static void multiply_any_batch(const pt_group *group, const pt_block *input, const pt_output *out) {
-    size_t taken = 0;
-    if (out->rows >= LONG_BATCH)
-        PT_WITH_LAYOUT(group->type, multiply_long_group, group, input, *out, &taken)
-    if (taken == out->rows)
-        return;
-    pt_output rest = {out->values + taken * out->stride, out->stride, out->rows - taken,
-                      out->accumulate};
-    multiply_direct(group, input + taken * PT_GROUP_BLOCKS, &rest);
+    if (out->rows < LONG_BATCH)
+        multiply_direct(group, input, out);
+    else
+        multiply_long_batch(group, input, *out);
 }
