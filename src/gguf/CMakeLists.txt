@@ -11,6 +11,7 @@ target_sources(palmtune_library PRIVATE
   model_plan.c
   model_writer.c
   plan_reader.c
+  plan_writer.c
   quantize.c
   reader.c
   spelling.c

@@ -21,9 +21,12 @@ typedef struct pt_rope_plan {
     uint32_t original_context;
     float low_frequency_factor, high_frequency_factor; // Llama 3's.
     float attention_factor, beta_fast, beta_slow;      // YaRN's; 0 leaves the default.
+    float yarn_discount;    // How much of YaRN's gain in magnitude is taken back.
+    float sharpening;       // Queries grow by this times the log of the original contexts so far.
+    uint32_t turning_pairs; // Of proportional RoPE.
 } pt_rope_plan;
 
-enum { PT_MAX_PATTERN = 128, PT_MAX_CONTEXT = 1 << 24 };
+enum { PT_MAX_LAYERS = 1024, PT_MAX_PATTERN = 128, PT_MAX_CONTEXT = 1 << 24 };
 
 typedef struct pt_model_plan {
     const char *name;

@@ -1,71 +1,21 @@
 #include "gguf/model_writer.h"
 
-#include <math.h>
 #include <stdlib.h>
 
-#include "gguf/writer.h"
+#include "gguf/plan_writer.h"
 
 enum { QUANTIZATION_VERSION = 2, ROWS_PER_REPORT = 1024 };
 
-// Writes the keys that start with the architecture's name.
-typedef struct family_keys {
-    pt_gguf_writer *writer;
-    const char *architecture;
-    char name[64];
-} family_keys;
-
-static const char *name_key(family_keys *keys, const char *suffix) {
-    snprintf(keys->name, sizeof keys->name, "%s.%s", keys->architecture, suffix);
-    return keys->name;
-}
-
-static void put_count(family_keys *keys, const char *suffix, uint32_t value) {
-    pt_gguf_put_u32(keys->writer, name_key(keys, suffix), value);
-}
-
-static void put_unless_zero(family_keys *keys, const char *suffix, float value) {
-    if (value != 0)
-        pt_gguf_put_float(keys->writer, name_key(keys, suffix), value);
-}
-
-static void put_rope(family_keys *keys, const pt_rope_plan *rope) {
-    put_unless_zero(keys, "rope.freq_base", rope->base);
-    bool is_yarn = rope->scaling == PT_PLAN_ROPE_YARN;
-    if (is_yarn || rope->scaling == PT_PLAN_ROPE_LINEAR) {
-        pt_gguf_put_string(keys->writer, name_key(keys, "rope.scaling.type"),
-                           pt_span_of(is_yarn ? "yarn" : "linear"));
-        put_unless_zero(keys, "rope.scaling.factor", rope->factor);
-    }
-    if (is_yarn) {
-        put_count(keys, "rope.scaling.original_context_length", rope->original_context);
-        put_unless_zero(keys, "rope.scaling.yarn_attn_factor", rope->attention_factor);
-        put_unless_zero(keys, "rope.scaling.yarn_beta_fast", rope->beta_fast);
-        put_unless_zero(keys, "rope.scaling.yarn_beta_slow", rope->beta_slow);
-    }
-}
-
 static void put_model(pt_gguf_writer *writer, const pt_model_source *source) {
     const pt_model_plan *model = source->model;
-    family_keys keys = {.writer = writer, .architecture = model->family->architecture};
-    pt_gguf_put_string(writer, "general.architecture", pt_span_of(keys.architecture));
+    pt_gguf_put_string(writer, "general.architecture", pt_span_of(model->family->architecture));
     pt_gguf_put_string(writer, "general.type", pt_span_of("model"));
     pt_gguf_put_string(writer, "general.name", pt_span_of(model->name));
     pt_gguf_put_u32(writer, "general.file_type", source->mix->file_type);
     pt_gguf_put_u32(writer, "general.quantization_version", QUANTIZATION_VERSION);
     if (source->is_stand_in)
         pt_gguf_put_bool(writer, PT_STAND_IN_KEY, true);
-    put_count(&keys, "block_count", model->layers);
-    put_count(&keys, "context_length", model->context);
-    put_count(&keys, "embedding_length", model->width);
-    put_count(&keys, "feed_forward_length", model->feed_forward);
-    put_count(&keys, "vocab_size", model->vocabulary);
-    put_count(&keys, "attention.head_count", model->heads);
-    put_count(&keys, "attention.head_count_kv", model->kv_heads);
-    put_count(&keys, "attention.key_length", model->head_size);
-    put_count(&keys, "attention.value_length", model->head_size);
-    put_unless_zero(&keys, "attention.layer_norm_rms_epsilon", model->norm_epsilon);
-    put_count(&keys, "rope.dimension_count", model->head_size);
-    put_rope(&keys, &model->rope);
+    pt_plan_write(writer, model);
 }
 
 static void put_vocabulary(pt_gguf_writer *writer, const pt_vocabulary_plan *vocabulary) {
@@ -101,20 +51,6 @@ static void put_vocabulary(pt_gguf_writer *writer, const pt_vocabulary_plan *voc
             pt_gguf_put_string(writer, template_keys[use], vocabulary->chat_templates[use]);
 }
 
-// Llama 3 slows the rotations that take longer than its original context by `factor`, leaves the
-// quick ones alone, and blends those between.
-static void fill_rope_factors(const pt_model_plan *model, float *factors) {
-    const pt_rope_plan *rope = &model->rope;
-    for (uint32_t pair = 0; pair < model->head_size / 2; pair++) {
-        double wavelength = 2 * M_PI * pow(rope->base, 2.0 * pair / model->head_size);
-        double turns = rope->original_context / wavelength;
-        double kept = (turns - rope->low_frequency_factor) /
-                      (rope->high_frequency_factor - rope->low_frequency_factor);
-        kept = fmin(fmax(kept, 0), 1);
-        factors[pair] = (float)(1 / ((1 - kept) / rope->factor + kept));
-    }
-}
-
 typedef struct data_job {
     const pt_model_source *source;
     const pt_progress *progress;
@@ -132,7 +68,7 @@ static bool put_rows(data_job *job, const pt_tensor_plan *tensor, void *data, si
         if (row % ROWS_PER_REPORT == 0 && !pt_progress_report(job->progress, task, fraction, error))
             return false;
         if (tensor->role == PT_TENSOR_ROPE_FACTORS)
-            fill_rope_factors(source->model, data);
+            pt_plan_rope_factors(source->model, data);
         else if (!source->fill_row(source->context, tensor, row, data, error))
             return false;
         if (!pt_gguf_put_data(job->writer, data, size, error))

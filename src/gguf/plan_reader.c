@@ -6,11 +6,11 @@
 
 #include "base/numbers.h"
 
-enum { MAX_LAYERS = 1024, MAX_WIDTH = 1 << 18, MAX_HEADS = 1024 };
+enum { MAX_WIDTH = 1 << 18, MAX_HEADS = 1024 };
 
 // A key that has one number for all layers, or one for each.
 typedef struct list {
-    uint32_t values[MAX_LAYERS];
+    uint32_t values[PT_MAX_LAYERS];
     size_t count;
 } list;
 
@@ -59,8 +59,8 @@ static bool read_amount(const reader *from, const char *name, pt_presence presen
 
 static bool read_list(const reader *from, const char *name, pt_presence presence, list *into) {
     pt_family_key key = key_of(from, name);
-    return pt_gguf_get_list(from->file, key.text, presence, into->values, MAX_LAYERS, &into->count,
-                            from->error) &&
+    return pt_gguf_get_list(from->file, key.text, presence, into->values, PT_MAX_LAYERS,
+                            &into->count, from->error) &&
            (into->count <= 1 || into->count >= from->plan->layers ||
             PT_FAIL(from->error, "%s: %s has %zu values for %u layers", pt_gguf_path(from->file),
                     key.text, into->count, from->plan->layers));
@@ -96,7 +96,7 @@ static bool check_ordinary(const reader *from) {
 static bool read_sizes(const reader *from) {
     pt_model_plan *plan = from->plan;
     uint32_t drafting = 0;
-    if (!read_size(from, "block_count", PT_REQUIRED, MAX_LAYERS, &plan->layers) ||
+    if (!read_size(from, "block_count", PT_REQUIRED, PT_MAX_LAYERS, &plan->layers) ||
         !read_size_or_zero(from, "nextn_predict_layers", plan->layers - 1, &drafting) ||
         !read_size(from, "embedding_length", PT_REQUIRED, MAX_WIDTH, &plan->width) ||
         !read_size(from, "context_length", PT_REQUIRED, PT_MAX_CONTEXT, &plan->context) ||

@@ -35,19 +35,43 @@ static bool gets_more_bits(uint32_t layer, uint32_t layers) {
     return layer < layers / 8 || layer >= 7 * layers / 8 || (layer - layers / 8) % 3 == 2;
 }
 
+// llama-quantize takes a DeltaNet's input for a matrix of values too.
+static bool makes_values(const pt_model_plan *model, uint32_t layer) {
+    pt_layer_plan plan = pt_plan_layer(model, layer);
+    return plan.mixer != PT_MIX_CONVOLUTION && plan.keeper == layer;
+}
+
+static uint32_t value_layers_before(const pt_model_plan *model, uint32_t end) {
+    uint32_t count = 0;
+    for (uint32_t layer = 0; layer < end; layer++)
+        count += makes_values(model, layer);
+    return count;
+}
+
+// It asks the first layer, whatever its kind.
+static bool has_large_groups(const pt_model_plan *model) {
+    pt_layer_plan first = pt_plan_layer(model, 0);
+    uint32_t kv_heads = first.mixer == PT_MIX_DELTA ? model->kv_heads : first.kv_heads;
+    return kv_heads && model->heads / kv_heads >= 4;
+}
+
 static pt_tensor_type preferred_type(pt_tensor_type usual, const pt_model_plan *model,
                                      const pt_tensor_plan *tensor) {
-    bool is_output = tensor->role == (model->has_output ? PT_TENSOR_OUTPUT : PT_TENSOR_EMBEDDING);
-    bool is_value = tensor->role == PT_TENSOR_VALUE;
-    bool is_down = tensor->role == PT_TENSOR_DOWN;
+    pt_tensor_role role = tensor->role;
+    bool is_table = role == PT_TENSOR_EMBEDDING || role == PT_TENSOR_LAYER_EMBEDDINGS;
+    bool is_output = model->has_output ? role == PT_TENSOR_OUTPUT : is_table;
+    bool is_value = role == PT_TENSOR_VALUE || role == PT_TENSOR_QUERY_KEY_VALUE ||
+                    role == PT_TENSOR_DELTA_INPUT;
+    bool is_down = role == PT_TENSOR_DOWN;
     if (is_output && usual != PT_TYPE_Q8_0)
         return PT_TYPE_Q6_K;
-    if ((usual == PT_TYPE_Q4_K || usual == PT_TYPE_Q5_K) && (is_value || is_down) &&
-        gets_more_bits(tensor->layer, model->layers))
+    if ((usual == PT_TYPE_Q4_K || usual == PT_TYPE_Q5_K) &&
+        ((is_down && gets_more_bits(tensor->layer, model->layers)) ||
+         (is_value && gets_more_bits(value_layers_before(model, tensor->layer),
+                                     value_layers_before(model, model->layers)))))
         return PT_TYPE_Q6_K;
     if ((usual == PT_TYPE_IQ4_NL || usual == PT_TYPE_IQ4_XS) &&
-        ((is_value && model->heads / model->kv_heads >= 4) ||
-         (is_down && tensor->layer < model->layers / 8)))
+        ((is_value && has_large_groups(model)) || (is_down && tensor->layer < model->layers / 8)))
         return PT_TYPE_Q5_K;
     return usual;
 }
@@ -71,6 +95,8 @@ pt_tensor_type pt_type_mix_choose(const pt_type_mix *mix, const pt_model_plan *m
                                   const pt_tensor_plan *tensor) {
     if (!pt_is_matrix(tensor))
         return PT_TYPE_F32;
+    if (tensor->role == PT_TENSOR_LAYER_PROJECTIONS) // It is left as it was published.
+        return PT_TYPE_BF16;
     if (pt_type_block_values(mix->type) == 1)
         return mix->type;
     pt_tensor_type type = preferred_type(mix->type, model, tensor);

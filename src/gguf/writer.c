@@ -108,6 +108,11 @@ void pt_gguf_put_strings(pt_gguf_writer *writer, const char *key, const pt_span 
         put_span(writer, values[i]);
 }
 
+void pt_gguf_put_bools(pt_gguf_writer *writer, const char *key, const bool *values, size_t count) {
+    put_array_key(writer, key, PT_VALUE_BOOL, count);
+    put_bytes(writer, values, count * sizeof *values);
+}
+
 void pt_gguf_put_i32s(pt_gguf_writer *writer, const char *key, const int32_t *values,
                       size_t count) {
     put_array_key(writer, key, PT_VALUE_I32, count);

@@ -20,6 +20,7 @@ void pt_gguf_put_bool(pt_gguf_writer *writer, const char *key, bool value);
 void pt_gguf_put_string(pt_gguf_writer *writer, const char *key, pt_span value);
 void pt_gguf_put_strings(pt_gguf_writer *writer, const char *key, const pt_span *values,
                          size_t count);
+void pt_gguf_put_bools(pt_gguf_writer *writer, const char *key, const bool *values, size_t count);
 void pt_gguf_put_i32s(pt_gguf_writer *writer, const char *key, const int32_t *values, size_t count);
 void pt_gguf_put_floats(pt_gguf_writer *writer, const char *key, const float *values, size_t count);
 

@@ -17,6 +17,7 @@
 enum { CHOICES = 256, SAMPLE_VALUES = 4096 };
 
 typedef struct generator {
+    const pt_family_plan *family;
     pt_random random;
     pt_tensor_type type;
     size_t stamp_position, stamp_size;
@@ -103,17 +104,36 @@ static float measure_deviation(generator *weights) {
     return (float)sqrt(squares / SAMPLE_VALUES);
 }
 
+// Around which the values of a tensor that is no matrix lie. They keep activations near 1.
+static float typical_value(const pt_family_plan *family, const pt_tensor_plan *tensor) {
+    float root = sqrtf((float)tensor->row_length);
+    switch (tensor->role) {
+    case PT_TENSOR_MIXER_NORM:
+    case PT_TENSOR_FEED_FORWARD_NORM:
+    case PT_TENSOR_OUTPUT_NORM:
+        return 1 / (DEVIATION * root);
+    case PT_TENSOR_MIXER_POST_NORM:
+    case PT_TENSOR_FEED_FORWARD_POST_NORM:
+        return 8; // Drowns the embedding, which a tied output would only repeat.
+    case PT_TENSOR_QUERY_NORM:
+        return family->normalizes_values ? 1 / root : 1;
+    case PT_TENSOR_CONVOLUTION_TAPS:
+    case PT_TENSOR_DELTA_TAPS:
+        return 1 / root;
+    case PT_TENSOR_DELTA_RATES:
+        return -0.25F;
+    default:
+        return 1;
+    }
+}
+
 static void start_tensor(generator *weights, const pt_tensor_plan *tensor) {
     weights->type = tensor->type;
-    if (tensor->role >= PT_TENSOR_MIXER_NORM &&
-        tensor->role <= PT_TENSOR_OUTPUT_NORM) { // Gives the matrices after it outputs of about 1.
-        float gain = 1 / (DEVIATION * sqrtf((float)tensor->row_length));
-        make_value_stamps(weights, gain, gain / 8);
+    if (!pt_is_matrix(tensor) && !tensor->is_bias) {
+        float value = typical_value(weights->family, tensor);
+        make_value_stamps(weights, value, tensor->role >= PT_TENSOR_LAYER_SCALE ? 0 : value / 8);
     } else if (pt_type_block_values(tensor->type) == 1) {
-        make_value_stamps(
-            weights,
-            tensor->role == PT_TENSOR_QUERY_NORM || tensor->role == PT_TENSOR_KEY_NORM ? 1 : 0,
-            DEVIATION);
+        make_value_stamps(weights, 0, DEVIATION);
     } else {
         make_scale_stamps(weights, 1);
         make_scale_stamps(weights, DEVIATION / measure_deviation(weights));
@@ -142,7 +162,7 @@ bool pt_stand_in_write(const pt_stand_in_shape *shape, const pt_type_mix *mix, c
     for (size_t i = 0; i < count; i++)
         tensors[i].type = pt_type_mix_choose(mix, &model, &tensors[i]);
     pt_vocabulary_plan vocabulary;
-    generator weights = {.random = {1}};
+    generator weights = {.family = model.family, .random = {1}};
     pt_model_source source = {
         .model = &model,
         .vocabulary = &vocabulary,
