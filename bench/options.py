@@ -21,6 +21,18 @@ MODELS = [
     "shape:qwen3-0.6b:IQ4_XS",
     "shape:smollm2-360m:Q5_K_M",
 ]
+# One of each other family, in the type that phone apps offer.
+FAMILIES = [
+    "shape:gemma-3-1b:Q4_K_M",
+    "shape:qwen3.5-0.8b:Q4_K_M",
+    "shape:lfm2.5-1.2b:Q4_K_M",
+    "shape:phi-4-mini:Q4_0",
+    "shape:smollm3-3b:Q4_0",
+    "shape:ministral-3-3b:Q4_K_M",
+    "shape:gemma-4-e2b:Q4_0",
+    "shape:lfm3-1.7b-qad:Q4_0",
+]
+FAMILY_ROWS = ["prefill", "decode"]
 EVERY_MODEL = ["prefill", "decode", "deep-decode", "batch"]
 FIRST_MODEL = ["deep-prefill", "start", "memory", "shared-core", "crowded-core", "avx2"]
 MODELLED = ["arm-prefill", "arm-decode"]
@@ -81,7 +93,9 @@ def parse() -> argparse.Namespace:
     option("--against", "NAME=LLAMA_BENCH", [], type=peer, action="append",
            text=f"a peer; may be repeated. Those named {LLAMA_CPP} and {IK} have their own targets")
     option("--rows", "ROW", None, "default: all; Arm's with a peer", nargs="+", choices=rows)
-    option("--models", "MODEL", MODELS, "default: eight stand-ins", nargs="+")
+    option("--models", "MODEL", None, "default: eight stand-ins", nargs="+")
+    parser.add_argument("--families", action="store_true",
+                        help="by default, prefill and decode on a stand-in of each other family")
     option("--results", "FILE", build / "speed.json", "default: build/speed.json", type=Path)
     parser.add_argument("--again", action="store_true", help="measure saved rows again")
     option("--threads", "N", 2, "cores to use, with a thread on each", type=count)
@@ -102,6 +116,9 @@ def parse() -> argparse.Namespace:
     option("--cache", "DIR", build / "bench-cache", "for emulated runs", type=Path)
     # fmt: on
     options = parser.parse_args()
+    options.models = options.models or (FAMILIES if options.families else MODELS)
+    if options.families and not options.rows:
+        options.rows = FAMILY_ROWS
     if not options.rows:
         options.rows = EVERY_MODEL + FIRST_MODEL + (MODELLED if options.arm_against else [])
     return options

@@ -1,6 +1,7 @@
 """The rows that are measured on this machine, and their targets."""
 
 import json
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -159,7 +160,12 @@ class Timed:
             samplers = dict([first, (CEILING, ceiling), *rest])
         for name, program in peers.items():
             details: dict[str, Any] = row.details.setdefault(name, {})
-            samplers[name] = self.engines.peer(program, trial, like, details)
+            try:
+                samplers[name] = self.engines.peer(program, trial, like, details)
+            except BenchError as error:
+                # A peer may be older than the family. Its targets then show as not measured.
+                details["error"] = str(error)
+                print(f"bench: {name} is left out: {error}", file=sys.stderr)
         return alternate(row, samplers, self.effort)
 
     def _deep(self, phase: str, bounds: Mapping[str, float], peers: Mapping[str, Path]) -> Row:

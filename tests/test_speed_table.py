@@ -174,6 +174,21 @@ def test_a_failed_row_does_not_stop_the_rest(bench, tiny_model, tmp_path):
     assert saved_rows(tmp_path)["batch with all logits"]["model"] == str(tiny_model)
 
 
+def test_families_are_measured_without_a_peer_that_cannot_run_them(bench, tmp_path):
+    model = tmp_path / "hybrid.gguf"
+    tool = CHECKOUT / "build/release/bench/cut_down_model"
+    subprocess.run([tool, "lfm3-1.7b-qad", "Q4_0", "5", "320", model], check=True)
+    result = bench(*TINY, "--threads", 1, "--families", "--models", model, "--against", "old=false")
+    assert result.returncode == 0, result.stderr
+    assert "bench: old is left out: " in result.stderr
+    assert "palmtune / old ≥ 0.97: not measured" in result.stdout
+    rows = saved_rows(tmp_path)
+    assert list(rows) == ["prefill 8", "decode"]
+    facts = rows["decode"]["details"]
+    assert (facts["window"], facts["window_bytes_per_token"]) == (256, 2 * 4 * 128 * 2)
+    assert facts["recurrent_bytes"] == 3 * 6 * 2048 * 4  # Three layers keep six inputs.
+
+
 def test_another_file_is_not_overwritten(bench, tmp_path):
     (tmp_path / "speed.json").write_text("[1]")
     result = bench("--threads", 1)
