@@ -16,6 +16,10 @@ SWEEP = {"model": "actor", "effort": "full", "goal": "steady"}  # It lasts until
 ENDLESS = {"text": "Sing!", "draft": {}}
 
 
+class Killed(Exception):
+    """A server whose block is left by an exception gets SIGKILL."""
+
+
 @pytest.fixture
 def console(palmtune: Program) -> Iterator[Console]:
     (palmtune.home / "models").mkdir(parents=True)
@@ -100,7 +104,7 @@ def test_what_fills_the_context(console: Console) -> None:
 def test_a_reply_outlives_its_page(console: Console) -> None:
     sweep = console("POST /api/sweeps", SWEEP)
     task = console("POST /api/replies", ENDLESS)
-    assert (task["behind"], task["text"]) == ("sweep", "Sing!")
+    assert task["behind"] == "sweep"
     console.events.close()
     console(f"POST /api/tasks/{sweep['id']}/cancel")
     console.reload()
@@ -114,10 +118,50 @@ def test_a_reply_outlives_its_page(console: Console) -> None:
 
 def test_stop_right_after_send(console: Console) -> None:
     sweep = console("POST /api/sweeps", SWEEP)
-    assert console.cancel(console("POST /api/replies", ENDLESS))["state"] == "cancelled"
+    stopped = console.cancel(console("POST /api/replies", ENDLESS))
+    assert (stopped["state"], events_of(stopped, "message")[0]["content"]) == ("cancelled", "Sing!")
     assert console.cancel(sweep)["state"] == "cancelled"
-    assert written(console.say("Now.")) == "Noted well."
-    assert len(console("GET /api/chats")["chats"]) == 1
+    assert written(console.say("Now.", stopped["chat"])) == "Noted well."
+    assert console.texts(stopped["chat"]) == ["Sing!", "Now.", "Noted well."]
+
+
+def test_a_waiting_message_survives_kill_9(console: Console, palmtune: Program) -> None:
+    with contextlib.suppress(Killed), console_of(palmtune) as doomed:
+        doomed("POST /api/sweeps", SWEEP)
+        task = doomed("POST /api/replies", {"text": "Well?", "draft": {}})
+        assert task["behind"] == "sweep"
+        raise Killed
+    (asked,) = console(f"GET /api/chats/{task['chat']}")["messages"]
+    console.run("/api/replies", {"chat": task["chat"], "replaces": asked["id"]})
+    assert console.texts(task["chat"]) == ["Well?", "Yes, é🙂"]
+
+
+def test_a_refused_message_is_not_stored(console: Console, palmtune: Program) -> None:
+    with console_of(palmtune, "--queue", 2) as crowded:
+        sweep = crowded("POST /api/sweeps", SWEEP)
+        crowded.events.until(sweep, lambda task: task["state"] == "running")
+        chat = crowded("POST /api/replies", {"text": "One.", "draft": {}})["chat"]
+        second = {"text": "Two.", "chat": chat}
+        assert "under way" in crowded.refusal("POST /api/replies", second)["message"]
+        huge = {"text": "x" * (5 << 20), "draft": {}}
+        assert "more than" in crowded.refusal("POST /api/replies", huge)["message"]
+        crowded("POST /api/loads", {"draft": {}})
+        assert crowded.refusal("POST /api/replies", ENDLESS, 429)["code"] == "queue_full"
+    assert [entry["message_count"] for entry in console("GET /api/chats")["chats"]] == [1]
+
+
+def test_a_waiting_message_gets_its_own_answer(console: Console, palmtune: Program) -> None:
+    sweep = console("POST /api/sweeps", SWEEP)
+    task = console("POST /api/replies", {"text": "Well?", "draft": {}})
+    console(f"PATCH /api/chats/{task['chat']}", {"settings": {"max_tokens": 1}})
+    with contextlib.closing(sqlite3.connect(palmtune.home / "palmtune.db")) as database, database:
+        database.execute(
+            "INSERT INTO messages (conversation, time, role, content)"
+            " SELECT conversation, time, role, 'From elsewhere.' FROM messages"
+        )
+    console.cancel(sweep)
+    console.events.end_of(task)
+    assert console.texts(task["chat"]) == ["Well?", "From elsewhere.", "Yes"]
 
 
 def test_old_tasks_are_forgotten_by_kind(console: Console) -> None:

@@ -39,22 +39,39 @@ static bool store_pending(taking *state, pt_error *error) {
     return true;
 }
 
-static bool begin(taking *state, pt_error *error) {
-    const pt_turn *turn = state->turn;
+// Keeps the messages before the user's with that id, or all for the id 0.
+static bool keep_until(taking *state, int64_t id, pt_error *error) {
     const json_t *messages = json_object_get(state->conversation, "messages");
     while (state->kept < json_array_size(messages) &&
-           pt_id_of(json_array_get(messages, state->kept)) != turn->replaces)
+           pt_id_of(json_array_get(messages, state->kept)) != id)
         state->kept++;
-    const json_t *replaced = json_array_get(messages, state->kept);
-    if (turn->replaces && !pt_has_role(replaced, "user"))
-        return PT_REFUSE(error, PT_CAUSE_NOT_FOUND, "this chat has no message %" PRId64 " of yours",
-                         turn->replaces);
+    return !id || pt_has_role(json_array_get(messages, state->kept), "user") ||
+           PT_REFUSE(error, PT_CAUSE_NOT_FOUND, "this chat has no message %" PRId64 " of yours",
+                     id);
+}
+
+static bool begin(taking *state, pt_error *error) {
+    const pt_turn *turn = state->turn;
+    if (!keep_until(state, turn->replaces, error))
+        return false;
+    const json_t *replaced =
+        json_array_get(json_object_get(state->conversation, "messages"), state->kept);
     pt_span text = turn->text.size ? turn->text : pt_json_span_at(replaced, "content");
     if (!text.size)
         return PT_REFUSE(error, PT_CAUSE_REQUEST, "the message is empty");
     json_t *message = pt_message_create("user", text, error);
     return message && add_pending(state, message, error) &&
            (replaced || store_pending(state, error));
+}
+
+// What another program has added since the message stays stored, but is no part of this turn.
+static bool resume(taking *state, pt_error *error) {
+    if (!keep_until(state, state->turn->answers, error))
+        return false;
+    json_t *messages = json_object_get(state->conversation, "messages");
+    for (state->kept++; json_array_size(messages) > state->kept;)
+        json_array_remove(messages, state->kept);
+    return true;
 }
 
 static size_t count_dropped_turns(const json_t *messages, size_t dropped_messages) {
@@ -160,7 +177,19 @@ bool pt_turn_take(pt_runner *runner, const pt_database *database, json_t *conver
     taking state = {runner, database, conversation, turn, progress, .pending = json_array()};
     // A replacement must not take with it what another process has added since the user looked.
     bool taken = (turn->replaces || pt_conversation_refresh(database, conversation, error)) &&
-                 begin(&state, error) && answer(&state, error);
+                 (turn->answers ? resume(&state, error) : begin(&state, error)) &&
+                 answer(&state, error);
     json_decref(state.pending);
     return taken;
+}
+
+const json_t *pt_turn_post(const pt_database *database, json_t *conversation, pt_span text,
+                           pt_error *error) {
+    taking state = {.database = database,
+                    .conversation = conversation,
+                    .turn = &(pt_turn){.text = text},
+                    .pending = json_array()};
+    bool stored = begin(&state, error);
+    json_decref(state.pending);
+    return stored ? pt_turn_last(conversation) : NULL;
 }

@@ -11,6 +11,7 @@ typedef struct pt_turn {
     // 0, or the id of a user's message. It and those after it in the conversation as given make
     // way for this turn, but only once that has an answer to show for it.
     int64_t replaces;
+    int64_t answers; // Instead of those two: the id of a message that pt_turn_post has stored.
     bool no_speculation;
     // Each function may be NULL.
     pt_part_sink *on_part;
@@ -22,6 +23,10 @@ typedef struct pt_turn {
 // has. A message whose reply fails gets an "error", and later turns leave it out.
 bool pt_turn_take(pt_runner *runner, const pt_database *database, json_t *conversation,
                   const pt_turn *turn, const pt_progress *progress, pt_error *error);
+
+// Stores the message of a turn that may have to wait, and gives it. The conversation owns it.
+const json_t *pt_turn_post(const pt_database *database, json_t *conversation, pt_span text,
+                           pt_error *error);
 
 // The message that began the last turn, or NULL.
 const json_t *pt_turn_last(const json_t *conversation);

@@ -76,7 +76,7 @@ static json_t *run_sweep(void *context, pt_task *task, pt_runner *runner,
                         error);
 }
 
-static const pt_task_kind sweep = {"sweep", PT_TASK_MEASURES, run_sweep, release};
+static const pt_task_kind sweep = {"sweep", PT_TASK_MEASURES, run_sweep, .release = release};
 
 static json_t *start_sweep(pt_call *call) {
     size_t effort = PT_EFFORT_QUICK;
@@ -156,7 +156,7 @@ static json_t *run_bench(void *context, pt_task *task, pt_runner *runner,
 }
 
 static json_t *start_bench(pt_call *call) {
-    static const pt_task_kind bench = {"bench", PT_TASK_MEASURES, run_bench, release};
+    static const pt_task_kind bench = {"bench", PT_TASK_MEASURES, run_bench, .release = release};
     pt_field field = pt_field_member(&call->body, "test");
     size_t test;
     pt_suite suite = {.sustained_seconds = USUAL_SUSTAINED_SECONDS};

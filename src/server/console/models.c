@@ -155,7 +155,8 @@ static void release_body(void *body) {
 }
 
 static json_t *start_download(pt_call *call) {
-    static const pt_task_kind kind = {"download", PT_TASK_BESIDE, run_download, release_body};
+    static const pt_task_kind kind = {"download", PT_TASK_BESIDE, run_download,
+                                      .release = release_body};
     pt_field source = pt_field_member(&call->body, "source");
     pt_field token = pt_field_member(&call->body, "token");
     const char *text;

@@ -10,6 +10,7 @@ typedef struct chatting {
     json_t *chat; // These two are released as soon as the task has run.
     json_t *text;
     size_t replaces;
+    int64_t answers;
     pt_task *task;
 } chatting;
 
@@ -65,7 +66,6 @@ static void emit_part(void *context, const pt_part *part) {
 
 static void emit_message(void *context, const json_t *message) {
     const chatting *work = context;
-    pt_task_show(work->task, "chat", json_integer(pt_id_of(work->chat)));
     pt_task_emit(work->task, json_pack("{sO}", "message", message));
     pt_task_show(work->task, "text", json_null());
     const json_t *reply = json_object_get(message, "reply");
@@ -77,12 +77,33 @@ static void emit_message(void *context, const json_t *message) {
                    pt_json_number_at(reply, "tokens_per_second"));
 }
 
+// A new message is stored before it waits, which behind a sweep can be for many minutes.
+static bool post_message(void *context, json_t *shown, json_t **event, pt_error *error) {
+    chatting *work = context;
+    if (work->replaces)
+        return true;
+    pt_database database = {0};
+    const json_t *message =
+        pt_database_open_usual(&database, error)
+            ? pt_turn_post(&database, work->chat, pt_json_span(work->text), error)
+            : NULL;
+    pt_database_close(&database);
+    if (!message)
+        return false;
+    work->answers = pt_id_of(message);
+    json_object_update_new(shown,
+                           json_pack("{sI sn}", "chat", (json_int_t)pt_id_of(work->chat), "text"));
+    *event = json_pack("{sO}", "message", message);
+    return true;
+}
+
 static json_t *run_reply(void *context, pt_task *task, pt_runner *runner,
                          const pt_progress *progress, pt_error *error) {
     chatting *work = context;
     work->task = task;
     const pt_turn turn = {.text = pt_json_span(work->text),
                           .replaces = (int64_t)work->replaces,
+                          .answers = work->answers,
                           .no_speculation = work->console->no_speculation,
                           .on_part = emit_part,
                           .on_message = emit_message,
@@ -137,12 +158,13 @@ static json_t *start(const pt_call *call, const pt_task_kind *kind, chatting wan
 }
 
 static json_t *start_load(pt_call *call) {
-    static const pt_task_kind kind = {"load", PT_TASK_ON_WORKER, run_load, release};
+    static const pt_task_kind kind = {"load", PT_TASK_ON_WORKER, run_load, .release = release};
     return start(call, &kind, (chatting){0});
 }
 
 static json_t *start_reply(pt_call *call) {
-    static const pt_task_kind kind = {"reply", PT_TASK_ON_WORKER, run_reply, release};
+    static const pt_task_kind kind = {"reply", PT_TASK_ON_WORKER, run_reply,
+                                      release, post_message,      .is_alone_in_chat = true};
     pt_field field = pt_field_member(&call->body, "text");
     chatting wanted = {0};
     const char *text;

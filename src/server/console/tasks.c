@@ -44,10 +44,14 @@ static void publish(pt_task *task) {
     pt_bell_ring(tasks->bell);
 }
 
-void pt_task_emit(pt_task *task, json_t *event) {
-    pthread_mutex_lock(&task->tasks->lock);
+static void add_event(pt_task *task, json_t *event) {
     pt_buffer_add_text(&task->events, ",");
     pt_add_answer_json(&task->events, event);
+}
+
+void pt_task_emit(pt_task *task, json_t *event) {
+    pthread_mutex_lock(&task->tasks->lock);
+    add_event(task, event);
     publish(task);
 }
 
@@ -142,8 +146,12 @@ static bool is_old(const pt_task *task, int64_t kept) {
     return has_ended(task) && newer >= kept;
 }
 
+static int64_t chat_of(const pt_task *task) {
+    return json_integer_value(json_object_get(task->shown, "chat"));
+}
+
 static bool is_of_chat(const pt_task *task, int64_t chat) {
-    return json_integer_value(json_object_get(task->shown, "chat")) == chat;
+    return chat_of(task) == chat;
 }
 
 static bool is_any(const pt_task *task, int64_t key) {
@@ -182,6 +190,25 @@ static json_t *describe(const pt_task *task) {
     return head;
 }
 
+static bool check_alone(const pt_task *task, pt_error *error) {
+    int64_t chat = task->kind->is_alone_in_chat ? chat_of(task) : 0;
+    for (const pt_task *other = task->tasks->first; chat && other; other = other->next)
+        if (other->kind == task->kind && is_of_chat(other, chat) && !has_ended(other))
+            return PT_REFUSE(error, PT_CAUSE_REQUEST,
+                             "chat %" PRId64 " has a %s under way; wait for it, or stop it", chat,
+                             task->kind->name);
+    return true;
+}
+
+static bool take_on(pt_task *task, pt_error *error) {
+    json_t *event = NULL;
+    bool accepted =
+        !task->kind->accept || task->kind->accept(task->work, task->shown, &event, error);
+    if (event)
+        add_event(task, event);
+    return accepted;
+}
+
 static bool launch(pt_task *task, pt_error *error) {
     if (task->kind->place != PT_TASK_BESIDE)
         return pt_worker_submit(task->tasks->worker, &task->job, error);
@@ -206,8 +233,11 @@ json_t *pt_tasks_start(pt_tasks *tasks, const pt_task_kind *kind, json_t *shown,
     pthread_mutex_lock(&tasks->lock);
     *task = (pt_task){tasks,         kind, ++tasks->last_id, work, {.run = run, .context = task},
                       .shown = shown};
-    if (!pt_json_made(shown, error) || !launch(task, error)) {
+    if (!pt_json_made(shown, error) || !check_alone(task, error) || !launch(task, error) ||
+        !take_on(task, error)) {
+        task->cancelled = true;
         pthread_mutex_unlock(&tasks->lock);
+        pt_worker_withdraw(tasks->worker, &task->job);
         free_task(task);
         return NULL;
     }

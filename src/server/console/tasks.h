@@ -21,6 +21,10 @@ typedef struct pt_task_kind {
     json_t *(*run)(void *work, pt_task *task, pt_runner *runner, const pt_progress *progress,
                    pt_error *error);
     void (*release)(void *work); // When the task is forgotten.
+    // Optional, for work on the worker. It is called under the tasks' lock, once the task has its
+    // place in the queue and before it can run. It may change `shown`, and give a first event.
+    bool (*accept)(void *work, json_t *shown, json_t **event, pt_error *error);
+    bool is_alone_in_chat; // A second one is refused until the first has ended.
 } pt_task_kind;
 
 typedef struct pt_tasks {
