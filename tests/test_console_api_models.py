@@ -149,6 +149,20 @@ def test_benches(
     assert console("GET /api/lab")["results"][0]["ladders"]
 
 
+def test_a_bench_takes_its_sizes(console: Console, palmtune: Program, actor: bytes) -> None:
+    drop(palmtune, "m.gguf", actor)
+    rung = {"model": "m", "test": "speed", "kernels": "portable", "repeats": 2, "threads": 1}
+    task = console.run("/api/benches", rung | {"prompt_tokens": 150, "generated_tokens": 3})
+    assert console(f"GET /api/tasks/{task['id']}") == task
+    assert [
+        (row["n_prompt"], row["n_gen"], len(row["samples_ts"]), row["kernels"], row["n_threads"])
+        for row in events_of(task, "row")
+    ] == [(150, 0, 2, "portable", 1), (0, 3, 2, "portable", 1)]
+    assert "mmx" in console.refusal("POST /api/benches", rung | {"kernels": "mmx"})["message"]
+    console.refusal("POST /api/benches", rung | {"prompt_tokens": 0, "generated_tokens": 0})
+    console.refusal("GET /api/tasks/99", status=404)
+
+
 def test_sweep_apply_and_undo(console: Console, palmtune: Program, actor: bytes) -> None:
     drop(palmtune, "m.gguf", actor)
     task = console.run("/api/sweeps", {"model": "m"})

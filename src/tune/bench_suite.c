@@ -7,7 +7,17 @@
 #include "tune/model_state.h"
 #include "tune/open.h"
 
-enum { PROMPT_TOKENS = 128, REPLY_TOKENS = 32, REPETITIONS = 5, MOST_REST_SECONDS = 60 };
+enum { MOST_REST_SECONDS = 60, LEAST_CONTEXT = 128 };
+
+pt_suite pt_suite_of(pt_suite_test test) {
+    bool reads =
+        test == PT_SUITE_LATENCY || test == PT_SUITE_QUANTIZATIONS || test == PT_SUITE_SPEED;
+    return (pt_suite){.test = test,
+                      .sustained_seconds = 120,
+                      .prompt_tokens = reads ? 128 : 0,
+                      .generated_tokens = 32,
+                      .repetitions = 5};
+}
 
 typedef struct job {
     const pt_suite *suite;
@@ -21,7 +31,7 @@ static bool run_test(const job *run, pt_bench_model *model, const char *name, pt
     size_t seconds = suite->test == PT_SUITE_SUSTAINED ? suite->sustained_seconds : 0;
     const pt_bench bench = {.engine = model->engine,
                             .test = {.trial = trial, .warm_up = true},
-                            .repetitions = REPETITIONS,
+                            .repetitions = suite->repetitions,
                             .sustained_seconds = (double)seconds,
                             .rest_seconds = (double)pt_min(seconds, MOST_REST_SECONDS)};
     pt_bench_result result;
@@ -34,7 +44,11 @@ static bool run_test(const job *run, pt_bench_model *model, const char *name, pt
 }
 
 static bool run_model(const job *run, const char *name, bool pressure) {
-    pt_suite_test test = run->suite->test;
+    const pt_suite *suite = run->suite;
+    pt_trial reading = {.prefill = suite->prompt_tokens};
+    pt_trial writing = {.decode = suite->generated_tokens};
+    pt_overrides overrides = suite->overrides;
+    overrides.context = pt_max(LEAST_CONTEXT, pt_max(reading.prefill, writing.decode));
     pt_library_entry entry;
     pt_model_file file;
     if (!pt_library_find(&entry, name, run->error) ||
@@ -42,15 +56,14 @@ static bool run_model(const job *run, const char *name, bool pressure) {
         return false;
     pt_bench_model model;
     pt_bench_model_begin(&model);
-    model.engine = pt_open_model(&model.setup, &file, &(pt_overrides){.context = PROMPT_TOKENS},
-                                 (pt_fit_leeway){0}, run->suite->notes, run->progress, run->error);
-    pt_bench_start start = {.cold_starts = test == PT_SUITE_COLD ? REPETITIONS : 0,
+    model.engine = pt_open_model(&model.setup, &file, &overrides, (pt_fit_leeway){0}, suite->notes,
+                                 run->progress, run->error);
+    pt_bench_start start = {.cold_starts = suite->test == PT_SUITE_COLD ? suite->repetitions : 0,
                             .pressure = pressure};
-    bool reads = test == PT_SUITE_LATENCY || test == PT_SUITE_QUANTIZATIONS;
     bool finished = model.engine &&
                     pt_bench_model_start(&model, start, run->progress, run->error) &&
-                    (!reads || run_test(run, &model, name, (pt_trial){.prefill = PROMPT_TOKENS})) &&
-                    run_test(run, &model, name, (pt_trial){.decode = REPLY_TOKENS});
+                    (!reading.prefill || run_test(run, &model, name, reading)) &&
+                    (!writing.decode || run_test(run, &model, name, writing));
     json_array_append_new(run->results, pt_bench_model_close(&model));
     return finished;
 }

@@ -71,12 +71,17 @@ static json_t *open_stream(pt_call *call) {
     return NULL;
 }
 
+static json_t *show(pt_call *call) {
+    return pt_tasks_get(&call->console->tasks, call->id, call->error);
+}
+
 static json_t *cancel(pt_call *call) {
     return pt_call_done(pt_tasks_cancel(&call->console->tasks, call->id, call->error));
 }
 
 const pt_console_route pt_event_routes[] = {
     {"GET", "/api/events", .handle = open_stream},
+    {"GET", "/api/tasks/*", .handle = show, .has_id = true},
     {"POST", "/api/tasks/*/cancel", .handle = cancel, .has_id = true},
     {0},
 };

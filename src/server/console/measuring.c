@@ -7,9 +7,10 @@
 #include "tune/applied.h"
 #include "tune/bench_suite.h"
 #include "tune/device_report.h"
+#include "tune/samples.h"
 #include "tune/tune.h"
 
-enum { USUAL_SUSTAINED_SECONDS = 120, MOST_SUSTAINED_SECONDS = 3600 };
+enum { MOST_SUSTAINED_SECONDS = 3600, MOST_BENCH_TOKENS = 1 << 16 };
 
 static json_t *show_device(pt_call *call) {
     pt_device_findings found = {.sensors = pt_sensors_read(NULL),
@@ -155,16 +156,35 @@ static json_t *run_bench(void *context, pt_task *task, pt_runner *runner,
     return pt_call_done(pt_suite_run(&suite, progress, error));
 }
 
+static bool read_kernels(const pt_call *call, pt_overrides *overrides) {
+    pt_field field = pt_field_member(&call->body, "kernels");
+    const char *name;
+    overrides->has_tier = field.value != NULL;
+    return !field.value || (pt_field_name(&field, &name) &&
+                            (pt_tier_parse(name, &overrides->tier, call->error) ||
+                             PT_REFUSE(call->error, PT_CAUSE_REQUEST, "%s", call->error->message)));
+}
+
+static bool read_suite(const pt_call *call, pt_suite *suite) {
+    return pt_call_count(call, "seconds", 1, MOST_SUSTAINED_SECONDS, &suite->sustained_seconds) &&
+           pt_call_count(call, "prompt_tokens", 0, MOST_BENCH_TOKENS, &suite->prompt_tokens) &&
+           pt_call_count(call, "generated_tokens", 0, MOST_BENCH_TOKENS,
+                         &suite->generated_tokens) &&
+           pt_call_count(call, "repeats", 1, PT_MAX_SAMPLES, &suite->repetitions) &&
+           pt_call_count(call, "threads", 1, PT_MAX_THREADS, &suite->overrides.threads) &&
+           read_kernels(call, &suite->overrides) &&
+           (suite->prompt_tokens || suite->generated_tokens ||
+            PT_REFUSE(call->error, PT_CAUSE_REQUEST, "with no tokens there is nothing to measure"));
+}
+
 static json_t *start_bench(pt_call *call) {
     static const pt_task_kind bench = {"bench", PT_TASK_MEASURES, run_bench, .release = release};
     pt_field field = pt_field_member(&call->body, "test");
     size_t test;
-    pt_suite suite = {.sustained_seconds = USUAL_SUSTAINED_SECONDS};
-    if (!pt_field_word(&field, PT_SUITE_TESTS, &test) ||
-        !pt_call_count(call, "seconds", 1, MOST_SUSTAINED_SECONDS, &suite.sustained_seconds))
+    if (!pt_field_word(&field, PT_SUITE_TESTS, &test))
         return NULL;
-    suite.test = (pt_suite_test)test;
-    return start(call, &bench, (measuring){.suite = suite});
+    pt_suite suite = pt_suite_of((pt_suite_test)test);
+    return read_suite(call, &suite) ? start(call, &bench, (measuring){.suite = suite}) : NULL;
 }
 
 const pt_console_route pt_measuring_routes[] = {
@@ -173,6 +193,7 @@ const pt_console_route pt_measuring_routes[] = {
      .members = "model, effort, goal, backends, apply"},
     {"POST", "/api/tasks/*/apply", .handle = apply, .has_id = true, .uses_database = true},
     {"POST", "/api/undo", .handle = undo, .members = "model"},
-    {"POST", "/api/benches", .handle = start_bench, .members = "model, test, seconds"},
+    {"POST", "/api/benches", .handle = start_bench,
+     .members = "model, test, seconds, prompt_tokens, generated_tokens, repeats, threads, kernels"},
     {0},
 };

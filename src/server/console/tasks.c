@@ -250,15 +250,23 @@ json_t *pt_tasks_start(pt_tasks *tasks, const pt_task_kind *kind, json_t *shown,
     return pt_json_made(head, error);
 }
 
-bool pt_tasks_cancel(pt_tasks *tasks, int64_t id, pt_error *error) {
+// The lock is held after a success.
+static pt_task *take(pt_tasks *tasks, int64_t id, pt_error *error) {
     pthread_mutex_lock(&tasks->lock);
     pt_task *task = tasks->first;
     while (task && task->id != id)
         task = task->next;
     if (!task) {
         pthread_mutex_unlock(&tasks->lock);
-        return PT_REFUSE(error, PT_CAUSE_NOT_FOUND, "there is no task %" PRId64, id);
+        (void)PT_REFUSE(error, PT_CAUSE_NOT_FOUND, "there is no task %" PRId64, id);
     }
+    return task;
+}
+
+bool pt_tasks_cancel(pt_tasks *tasks, int64_t id, pt_error *error) {
+    pt_task *task = take(tasks, id, error);
+    if (!task)
+        return false;
     task->cancelled = true;
     if (task->state == WAITING)
         task->state = CANCELLED;
@@ -290,6 +298,27 @@ static void write_task(const pt_task *task, size_t sent, pt_buffer *text) {
     if (task->events.size > sent)
         pt_buffer_add(text, (pt_span){task->events.data + sent + 1, task->events.size - sent - 1});
     pt_buffer_add_text(text, "]}");
+}
+
+json_t *pt_tasks_get(pt_tasks *tasks, int64_t id, pt_error *error) {
+    const pt_task *task = take(tasks, id, error);
+    if (!task)
+        return NULL;
+    pt_buffer text = {0};
+    write_task(task, 0, &text);
+    pthread_mutex_unlock(&tasks->lock);
+    json_t *whole = text.failed ? NULL : json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
+    pt_buffer_free(&text);
+    return pt_json_made(whole, error);
+}
+
+bool pt_tasks_run_in(pt_tasks *tasks, pt_task_place place) {
+    pthread_mutex_lock(&tasks->lock);
+    const pt_task *task = tasks->first;
+    while (task && (has_ended(task) || task->kind->place != place))
+        task = task->next;
+    pthread_mutex_unlock(&tasks->lock);
+    return task != NULL;
 }
 
 void pt_tasks_write_news(pt_tasks *tasks, json_t *seen, pt_buffer *text) {

@@ -40,6 +40,12 @@ typedef struct pt_tasks {
 json_t *pt_tasks_start(pt_tasks *tasks, const pt_task_kind *kind, json_t *shown, void *work,
                        pt_error *error);
 
+// The task with all its events so far.
+json_t *pt_tasks_get(pt_tasks *tasks, int64_t id, pt_error *error);
+
+// Whether one runs there, or waits to.
+bool pt_tasks_run_in(pt_tasks *tasks, pt_task_place place);
+
 bool pt_tasks_cancel(pt_tasks *tasks, int64_t id, pt_error *error);
 
 // Visits the tasks of a kind that are done. The visitor may change their results.
