@@ -164,7 +164,7 @@ def test_flags_override_the_setting(palmtune, register, model):
         assert where(palmtune, model, *flags.split()) == expected, flags
     for flags, words in {
         "--device Vulkan2": "no device called Vulkan2",
-        "--engine plain -ngl 1": "plain reaches no device;",
+        "--engine plain -ngl 1": "llama.cpp (plain) reaches no device;",
         "--engine native -fa off": "tiled attention",
         "--engine gpu --kernels portable": "only the native engine",
     }.items():

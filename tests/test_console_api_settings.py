@@ -183,6 +183,27 @@ def test_a_backup_moves_to_another_install(console: Console, tmp_path: Path) -> 
         assert there("GET /api/device")["builds"] == []
 
 
+def test_an_old_backup_displaces_nothing_newer(console: Console) -> None:
+    console.say("New.", system="Be new.")
+    console.run("/api/sweeps", {"model": "actor", "apply": True})
+    tunes = console("GET /api/models/actor")["tunes"]
+    backup = console.server.ask("/api/backup").body
+    old = changed(
+        backup,
+        "UPDATE tuned SET tuned_at = '2020-01-01 00:00:00';"
+        "UPDATE conversations SET system = 'Be old.', created = '2020-01-01T00:00:00Z',"
+        " updated = '2020-01-01T00:00:00Z'",
+    )
+    assert console("POST /api/restore", old)["chats"] == 1
+    assert console("GET /api/models/actor")["tunes"] == tunes
+    assert [chat["id"] for chat in console("GET /api/chats")["chats"]] == [1, 2]
+    assert console("GET /api/chats/new")["system"] == "Be new."
+
+    console("POST /api/restore", changed(backup, "UPDATE tuned SET tuned_at = '2999-01-01'"))
+    newest = console("GET /api/models/actor")["tunes"][-1]
+    assert (newest["tuned_at"], newest["state"]) == ("2999-01-01", "in force")
+
+
 def test_a_bad_backup_changes_nothing(console: Console, palmtune: Program) -> None:
     chat = console.say("Kept.")["chat"]
     console("POST /api/results", RESULT)
@@ -194,9 +215,14 @@ def test_a_bad_backup_changes_nothing(console: Console, palmtune: Program) -> No
         (b"some text" * 99, "not a database"),
         (backup[: len(backup) // 2], "malformed"),
         (changed(backup, "PRAGMA user_version = 99"), "newer palmtune"),
+        (changed(backup, "DROP TABLE tuned; PRAGMA user_version = 7"), "no backup"),
         (changed(backup, "DROP TABLE results"), "no such table"),
         (changed(backup, "UPDATE results SET json = '{}'"), "damaged"),
         (changed(backup, "UPDATE messages SET reply = '{'"), "damaged"),
+        (changed(backup, "UPDATE messages SET reply = '5'"), "damaged"),
+        (changed(backup, "UPDATE messages SET tool_calls = '[{}]'"), "damaged"),
+        (changed(backup, "UPDATE messages SET role = 'usep'"), "damaged"),
+        (changed(backup, "UPDATE messages SET conversation = 9"), "damaged"),
         (changed(backup, "UPDATE conversations SET settings = '{\"top_k\": -5}'"), "top_k"),
         (changed(backup, "INSERT INTO settings VALUES ('memory share', 500)"), "out of range"),
     ]:

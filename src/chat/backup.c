@@ -15,9 +15,27 @@
     " undone, tuned_at, build, build_version, build_device, build_layers, build_flash_attention,"  \
     " build_kv_type, build_teams, decode_rate"
 
-static bool open_in_memory(pt_database *copy, pt_error *error) {
+#define IS_SOUND_MESSAGE                                                                           \
+    "role IN ('user', 'assistant', 'tool') AND conversation IN (SELECT id FROM conversations)"     \
+    " AND (reply IS NULL OR iif(json_valid(reply), json_type(reply) = 'object', 0))"               \
+    " AND (tool_calls IS NULL OR iif(json_valid(tool_calls), json_type(tool_calls) = 'array'"      \
+    " AND NOT EXISTS (SELECT 1 FROM json_each(tool_calls)"                                         \
+    " WHERE json_type(tool_calls, fullkey || '.function.name') IS NOT 'text'), 0))"
+
+// As one block of memory, which starts as a copy of `file`.
+static bool open_in_memory(pt_database *copy, pt_span file, pt_error *error) {
     *copy = (pt_database){.path = {"the backup"}};
-    return (sqlite3_open(":memory:", &copy->handle) == SQLITE_OK ||
+    if (sqlite3_open(":memory:", &copy->handle) != SQLITE_OK)
+        return pt_database_fail(copy, error);
+    unsigned char *bytes = sqlite3_malloc64(file.size + 1);
+    if (!bytes)
+        return PT_FAIL(error, "out of memory for a backup");
+    if (file.size)
+        memcpy(bytes, file.data, file.size);
+    sqlite3_int64 size = (sqlite3_int64)file.size;
+    return (sqlite3_deserialize(copy->handle, "main", bytes, size, size,
+                                SQLITE_DESERIALIZE_FREEONCLOSE | SQLITE_DESERIALIZE_RESIZEABLE) ==
+                SQLITE_OK ||
             pt_database_fail(copy, error)) &&
            pt_rows_change(copy, "PRAGMA temp_store = MEMORY", NULL, error);
 }
@@ -35,6 +53,7 @@ static bool copy_whole(const pt_database *copy, const pt_database *database, pt_
 // VACUUM leaves no trace of the deleted rows.
 static bool strip(const pt_database *copy, pt_error *error) {
     return sqlite3_exec(copy->handle,
+                        "PRAGMA journal_mode = OFF;"
                         "DELETE FROM settings WHERE NOT " TRAVELS ";"
                         "DELETE FROM text_settings WHERE NOT " TRAVELS ";"
                         "DELETE FROM builds; VACUUM",
@@ -44,20 +63,17 @@ static bool strip(const pt_database *copy, pt_error *error) {
 
 static bool write_out(const pt_database *copy, pt_buffer *file, pt_error *error) {
     sqlite3_int64 size = 0;
-    unsigned char *bytes = sqlite3_serialize(copy->handle, "main", &size, 0);
-    if (!bytes)
-        return PT_FAIL(error, "out of memory for a backup");
-    pt_buffer_add(file, (pt_span){(const char *)bytes, (size_t)size});
-    sqlite3_free(bytes);
-    return pt_buffer_check(file, error) &&
-           (size <= PT_MAX_BACKUP_BYTES ||
-            PT_FAIL(error, "the backup has %lld bytes, and only %d could be restored", size,
-                    PT_MAX_BACKUP_BYTES));
+    const void *bytes = sqlite3_serialize(copy->handle, "main", &size, SQLITE_SERIALIZE_NOCOPY);
+    if (size > PT_MAX_BACKUP_BYTES)
+        return PT_FAIL(error, "the backup has %lld bytes, and only %d could be restored", size,
+                       PT_MAX_BACKUP_BYTES);
+    pt_buffer_add(file, (pt_span){bytes, (size_t)size});
+    return pt_buffer_check(file, error);
 }
 
 bool pt_backup_make(const pt_database *database, pt_buffer *file, pt_error *error) {
     pt_database copy;
-    bool made = open_in_memory(&copy, error) && copy_whole(&copy, database, error) &&
+    bool made = open_in_memory(&copy, (pt_span){0}, error) && copy_whole(&copy, database, error) &&
                 strip(&copy, error) && write_out(&copy, file, error);
     pt_database_close(&copy);
     return made;
@@ -72,21 +88,14 @@ typedef struct restoring {
 
 // The file is a stranger's, so none of its views or triggers may run.
 static bool open_backup(pt_database *backup, pt_span file, pt_error *error) {
-    if (!open_in_memory(backup, error))
+    if (!open_in_memory(backup, file, error))
         return false;
     sqlite3 *handle = backup->handle;
     sqlite3_db_config(handle, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
     sqlite3_db_config(handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_db_config(handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     sqlite3_db_config(handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
-    unsigned char *bytes = sqlite3_malloc64(file.size + 1);
-    if (!bytes)
-        return PT_FAIL(error, "out of memory for a backup");
-    memcpy(bytes, file.data, file.size);
-    return sqlite3_deserialize(
-               handle, "main", bytes, (sqlite3_int64)file.size, (sqlite3_int64)file.size,
-               SQLITE_DESERIALIZE_FREEONCLOSE | SQLITE_DESERIALIZE_RESIZEABLE) == SQLITE_OK ||
-           pt_database_fail(backup, error);
+    return true;
 }
 
 static bool finds_nothing(const pt_database *backup, const char *sql, const char *otherwise,
@@ -100,7 +109,9 @@ static bool finds_nothing(const pt_database *backup, const char *sql, const char
 }
 
 static bool check_backup(const pt_database *backup, pt_error *error) {
-    return finds_nothing(backup, "SELECT 1 FROM pragma_user_version WHERE user_version = 0",
+    return finds_nothing(backup,
+                         "SELECT 1 FROM pragma_user_version WHERE user_version = 0 OR NOT EXISTS"
+                         " (SELECT 1 FROM sqlite_master WHERE name = 'tuned')",
                          "the file is no backup of palmtune's", error) &&
            finds_nothing(backup,
                          "SELECT 1 FROM pragma_integrity_check WHERE integrity_check != 'ok'",
@@ -109,7 +120,10 @@ static bool check_backup(const pt_database *backup, pt_error *error) {
            finds_nothing(backup,
                          "SELECT 1 FROM settings WHERE " TRAVELS " AND value NOT BETWEEN 0 AND"
                          " iif(name = 'memory share', 100, :most)",
-                         "one of the backup's settings is out of range", error);
+                         "one of the backup's settings is out of range", error) &&
+           finds_nothing(backup,
+                         "SELECT 1 FROM messages WHERE (" IS_SOUND_MESSAGE ") IS NOT TRUE LIMIT 1",
+                         "one of the backup's messages is damaged", error);
 }
 
 static bool insert_each(const restoring *job, const json_t *rows, const char *sql) {
@@ -131,14 +145,25 @@ static bool restore_settings(const restoring *job) {
     return copy_rows(job, "SELECT name, value FROM settings WHERE " TRAVELS, NULL,
                      "REPLACE INTO settings VALUES (:name, :value)") &&
            copy_rows(job, "SELECT name, value FROM text_settings WHERE " TRAVELS, NULL,
-                     "REPLACE INTO text_settings VALUES (:name, :value)") &&
-           copy_rows(job, "SELECT " TUNED_COLUMNS " FROM tuned ORDER BY id", NULL,
-                     "INSERT INTO tuned (" TUNED_COLUMNS ") SELECT :device, :model, :path,"
-                     " :program, :goal, :kernels, :kv_type, :batch, :prefill_teams, :decode_teams,"
-                     " :undone, :tuned_at, :build, :build_version, :build_device, :build_layers,"
-                     " :build_flash_attention, :build_kv_type, :build_teams, :decode_rate"
-                     " WHERE NOT EXISTS (SELECT 1 FROM tuned WHERE device = :device"
-                     " AND model = :model AND tuned_at = :tuned_at)");
+                     "REPLACE INTO text_settings VALUES (:name, :value)");
+}
+
+// The last row for a device and a model is in force, so one that is no newer than ours stays out.
+static bool restore_tunes(const restoring *job) {
+    json_t *ours =
+        pt_rows_select(job->database, "SELECT max(id) AS last FROM tuned", NULL, job->error);
+    bool restored =
+        ours &&
+        copy_rows(job, "SELECT :last AS last, " TUNED_COLUMNS " FROM tuned ORDER BY id",
+                  json_array_get(ours, 0),
+                  "INSERT INTO tuned (" TUNED_COLUMNS ") SELECT :device, :model, :path,"
+                  " :program, :goal, :kernels, :kv_type, :batch, :prefill_teams, :decode_teams,"
+                  " :undone, :tuned_at, :build, :build_version, :build_device, :build_layers,"
+                  " :build_flash_attention, :build_kv_type, :build_teams, :decode_rate"
+                  " WHERE NOT EXISTS (SELECT 1 FROM tuned WHERE id <= :last AND device = :device"
+                  " AND model = :model AND tuned_at >= :tuned_at)");
+    json_decref(ours);
+    return restored;
 }
 
 static bool restore_result(void *context, int64_t number, json_t *result, pt_error *error) {
@@ -199,12 +224,7 @@ static bool restore_chat(const restoring *job, const json_t *chat) {
                      "INSERT INTO messages (conversation, time, role, content, reasoning_content,"
                      " tool_calls, tool_call_id, name, reply, error) VALUES"
                      " ((SELECT max(id) FROM conversations), :time, :role, :content,"
-                     " :reasoning_content, :tool_calls, :tool_call_id, :name, :reply, :error)") &&
-           finds_nothing(job->database,
-                         "SELECT 1 FROM messages WHERE conversation = (SELECT max(id) FROM"
-                         " conversations) AND NOT (json_valid(coalesce(tool_calls, '[]'))"
-                         " AND json_valid(coalesce(reply, '{}')))",
-                         "one of the backup's messages is damaged", job->error);
+                     " :reasoning_content, :tool_calls, :tool_call_id, :name, :reply, :error)");
 }
 
 static bool restore_chats(const restoring *job) {
@@ -220,7 +240,7 @@ static bool restore_chats(const restoring *job) {
 static bool merge(restoring *job) {
     if (!pt_rows_change(job->database, "BEGIN IMMEDIATE", NULL, job->error))
         return false;
-    bool merged = restore_settings(job) && restore_chats(job) &&
+    bool merged = restore_settings(job) && restore_tunes(job) && restore_chats(job) &&
                   pt_results_visit(&job->backup, restore_result, job, job->error);
     return pt_rows_finish(job->database, merged, job->error);
 }

@@ -14,7 +14,8 @@
     "' '), char(9), ' ')), 1, 60)) " ITS_MESSAGES " ORDER BY m.id LIMIT 1), '')"
 #define SUMMARY "id, " TITLE " AS title, model, created, updated"
 #define COUNT "(SELECT count(*) " ITS_MESSAGES ") AS message_count"
-#define NEWEST_FIRST " ORDER BY (SELECT max(m.id) " ITS_MESSAGES ") DESC"
+// A restored chat has new ids, so they only order those of one second.
+#define NEWEST_FIRST " ORDER BY updated DESC, (SELECT max(m.id) " ITS_MESSAGES ") DESC"
 
 static bool not_found(int64_t id, pt_error *error) {
     return PT_REFUSE(error, PT_CAUSE_NOT_FOUND, "there is no chat %" PRId64, id);
@@ -71,8 +72,7 @@ json_t *pt_conversation_get(const pt_database *database, int64_t id, pt_error *e
 
 json_t *pt_conversation_latest(const pt_database *database, pt_error *error) {
     json_t *rows = pt_rows_select(
-        database, "SELECT conversation AS id FROM messages ORDER BY messages.id DESC LIMIT 1", NULL,
-        error);
+        database, "SELECT id FROM conversations c" NEWEST_FIRST " LIMIT 1", NULL, error);
     bool found = rows && (json_array_size(rows) ||
                           PT_REFUSE(error, PT_CAUSE_NOT_FOUND, "there are no chats yet"));
     int64_t id = pt_id_of(json_array_get(rows, 0));

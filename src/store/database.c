@@ -40,6 +40,7 @@ static const char *const schema_steps[PT_SCHEMA_VERSION] = {
     "  settings JSON TEXT NOT NULL,"
     "  created TEXT NOT NULL,"
     "  updated TEXT NOT NULL);"
+    "CREATE INDEX conversations_by_age ON conversations (created);"
     "CREATE TABLE messages ("
     "  id INTEGER PRIMARY KEY AUTOINCREMENT,"
     "  conversation INTEGER NOT NULL REFERENCES conversations,"

@@ -133,8 +133,8 @@ static bool refuse_device(const pt_builds *builds, const char *device, pt_error 
         return false;
     }
     return PT_REFUSE(error, PT_CAUSE_NOT_FOUND,
-                     "%s reaches no device%s%s; 'palmtune device' lists them",
-                     builds->count == 1 ? builds->places[0].name : PT_CHOICE_ANY_BUILD,
+                     "llama.cpp (%s) reaches no device%s%s; 'palmtune device' lists them",
+                     builds->count == 1 ? builds->places[0].name : "any build",
                      is(device, PT_CHOICE_ANY_DEVICE) ? "" : " called ",
                      is(device, PT_CHOICE_ANY_DEVICE) ? "" : device);
 }
