@@ -241,6 +241,10 @@ def is_reached_at(host: str, port: int) -> bool:
 
 def switch(console: Console, *, on: bool) -> None:
     assert console("PATCH /api/settings", {"local_network": on})["local_network"] == on
+    reconnect(console)
+
+
+def reconnect(console: Console) -> None:
     console.events.response.read()  # The move ends every stream.
     deadline = time.monotonic() + PATIENCE_SECONDS
     while time.monotonic() < deadline:
@@ -274,3 +278,17 @@ def test_the_switch_for_the_local_network(palmtune: Program) -> None:
         assert (
             "--host" in console.refusal("PATCH /api/settings", {"local_network": True})["message"]
         )
+
+
+def test_the_switch_goes_off_even_if_it_cannot_be_stored(
+    console: Console, palmtune: Program
+) -> None:
+    switch(console, on=True)
+    with contextlib.closing(sqlite3.connect(palmtune.home / "palmtune.db")) as database:
+        database.execute(
+            "CREATE TRIGGER refuse BEFORE INSERT ON settings BEGIN SELECT raise(FAIL, 'no'); END"
+        )
+    failure = console.refusal("PATCH /api/settings", {"local_network": False}, 500)
+    assert "until the next start" in failure["message"]
+    reconnect(console)
+    assert not is_reached_at(OTHER_ADDRESS, console.server.port)

@@ -9,7 +9,7 @@
 #include "cli/lab_output.h"
 #include "lab/compare.h"
 #include "lab/result_files.h"
-#include "server/console/page.h"
+#include "server/console/export.h"
 
 enum { MAX_OPERANDS = 4096 };
 

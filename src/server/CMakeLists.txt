@@ -6,6 +6,7 @@ target_sources(palmtune_library PRIVATE
   console/chats.c
   console/console.c
   console/events.c
+  console/export.c
   console/lab.c
   console/log.c
   console/measuring.c

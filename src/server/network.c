@@ -116,8 +116,12 @@ bool pt_network_switch(pt_network *network, bool is_on, pt_error *error) {
                          "--host has fixed the address; start 'palmtune serve' without it");
     pthread_mutex_lock(&network->lock);
     bool stored = pt_access_store_switch(is_on, error);
-    if (stored)
+    // Not even a full disk may keep the server open to the network.
+    bool closes = !is_on && network->wants_network;
+    if (stored || closes)
         network->wants_network = is_on;
+    if (!stored && closes)
+        pt_error_prefix(error, "the switch is off, but only until the next start");
     pthread_cond_signal(&network->changed);
     pthread_mutex_unlock(&network->lock);
     return stored;

@@ -1,7 +1,7 @@
 // The console's page. The build generates these two from web/.
 #pragma once
 
-#include <stddef.h>
+#include "base/buffer.h"
 
 typedef struct pt_web_file {
     const char *path;           // A file's name with no folder, such as "index.html".
@@ -12,3 +12,7 @@ typedef struct pt_web_file {
 
 extern const pt_web_file pt_web_files[];
 extern const size_t pt_web_file_count;
+
+static inline pt_span pt_web_file_bytes(const pt_web_file *file) {
+    return (pt_span){(const char *)file->bytes, file->size};
+}
