@@ -145,9 +145,9 @@ def test_stop_before_the_server_has_answered_send(user: Visit, console: Console)
     user.send("Sing!")
     user.tap("Stop")
     held[0].continue_()
-    expect(user.box).to_have_value("Sing!")
+    expect(user.button("Regenerate")).to_be_enabled()
     expect(user.button("Send")).to_be_visible()
-    shows(user)
+    shows(user, "Sing!")
 
 
 def test_a_message_waits_behind_a_measurement(user: Visit, console: Console) -> None:
