@@ -19,7 +19,7 @@ from bench.modelled import Modelled
 from bench.options import EVERY_MODEL, MODELLED, parse
 from bench.results import Results
 from bench.rows import LLAMA_CPP, OURS, Effort, Row
-from bench.system import CHECKOUT, BenchError, digest, launcher_words, run
+from bench.system import BenchError, digest, launcher_words, run
 from bench.timed import Sizes, Timed
 
 
@@ -67,8 +67,7 @@ def modelled_jobs(options: Namespace, home: str) -> Iterator[Job]:
     if not names:
         return
     program = options.builds / "aarch64" / "palmtune"
-    sysroot = run([CHECKOUT / "scripts" / "arm64-sysroot"]).stdout.strip()
-    env = {"QEMU_LD_PREFIX": sysroot, "PALMTUNE_HOME": home}
+    env = {"PALMTUNE_HOME": home}
     engines = {OURS: Engine((str(program), "bench"), program, env, packs_on_first_start=True)}
     if options.arm_against:
         words = launcher_words(options.arm_against)

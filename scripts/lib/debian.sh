@@ -9,9 +9,10 @@ debian_mirror() {
         sed -nE '\,/debian(\.list)?/$,p' | sed -n 1p
 }
 
-# debian_open ROOT RELEASE ARCHITECTURE: gives ROOT an apt of its own, with nothing installed.
+# debian_open ROOT RELEASE ARCHITECTURE [with-sources]: gives ROOT an apt of its own, with nothing
+# installed.
 debian_open() {
-    local state=$1/apt release=$2 architecture=$3 mirror
+    local state=$1/apt release=$2 architecture=$3 mirror kind
     command -v apt-get >/dev/null || die "Debian's packages are fetched with apt-get, which is missing"
     [[ -r $debian_keyring ]] || die "$debian_keyring is missing: install debian-archive-keyring"
     mirror=${DEBIAN_MIRROR:-$(debian_mirror)}
@@ -19,7 +20,9 @@ debian_open() {
 
     mkdir -p "$state"/{lists,archives}/partial "$state/empty"
     touch "$state/status"
-    echo "deb [signed-by=$debian_keyring] $mirror $release main" >"$state/sources.list"
+    for kind in deb ${4:+deb-src}; do
+        echo "$kind [signed-by=$debian_keyring] $mirror $release main"
+    done >"$state/sources.list"
     debian_apt=(apt-get -qq
         -o "Dir::Etc::SourceList=$state/sources.list" -o "Dir::Etc::SourceParts=$state/empty"
         -o "Dir::Etc::Preferences=$state/status" -o "Dir::Etc::PreferencesParts=$state/empty"
@@ -40,12 +43,23 @@ debian_fetch_alone() (
     cd "$1/apt/archives" && "${debian_apt[@]}" download "${@:2}"
 )
 
-# debian_unpack ROOT: unpacks what was downloaded and removes the private apt.
-debian_unpack() {
-    local root=$1 package link
-    for package in "$root"/apt/archives/*.deb; do
-        dpkg-deb --extract "$package" "$root"
+# debian_fetch_sources ROOT PACKAGE...: downloads source packages into ROOT/apt/archives.
+debian_fetch_sources() (
+    cd "$1/apt/archives" && "${debian_apt[@]}" source --download-only --only-source "${@:2}" >/dev/null
+)
+
+# debian_extract ROOT: unpacks the binary packages that were downloaded.
+debian_extract() {
+    local package
+    for package in "$1"/apt/archives/*.deb; do
+        dpkg-deb --extract "$package" "$1"
     done
+}
+
+# debian_unpack ROOT: the same, and removes the private apt.
+debian_unpack() {
+    local root=$1 link
+    debian_extract "$root"
     rm -rf "$root/apt"
     # An absolute link would lead out of the folder, to the system's own files.
     find "$root" -type l -lname '/*' -print0 | while IFS= read -rd '' link; do

@@ -7,18 +7,31 @@
         binutils ca-certificates clang-19 cmake libc6-dev libcurl4-openssl-dev libedit-dev libjansson-dev
         libmbedtls-dev libmicrohttpd-dev libpcre2-dev libsqlite3-dev libxxhash-dev ninja-build pkgconf
     )
+    termux_packages=(
+        clang cmake libcurl libedit libjansson libmicrohttpd libsqlite mbedtls ninja pcre2 pkg-config
+        xxhash
+    )
     # The console is bundled with whichever Node.js is on the PATH.
-    hash node npm 2>/dev/null || build_packages+=(nodejs npm)
-    # llvm-19 puts line numbers in the sanitizers' reports.
+    if ! hash node npm 2>/dev/null; then
+        build_packages+=(nodejs npm)
+        termux_packages+=(nodejs-lts npm)
+    fi
+    # SQLite's source is put together by Tcl.
+    static_packages=(clang-19 cmake debian-archive-keyring dpkg-dev lld-19 llvm-19 make ninja-build tcl)
+    # llvm-19 also puts line numbers in the sanitizers' reports.
     test_packages=(
-        "${build_packages[@]}" chromium clang-format-19 clang-tidy-19 curl debian-archive-keyring
-        gcc-12 git libclang-rt-19-dev libcmocka-dev lld-19 llvm-19 python3-venv qemu-user shellcheck
+        "${build_packages[@]}" "${static_packages[@]}" chromium clang-format-19 clang-tidy-19 curl
+        gcc-12 git libclang-rt-19-dev libcmocka-dev python3-venv qemu-user shellcheck
     )
 }
 
 # True on Ubuntu too, but not in Termux, whose apt has other packages.
 on_debian() {
     [[ -e /etc/debian_version ]]
+}
+
+on_termux() {
+    [[ ${TERMUX_VERSION:-} || ${PREFIX:-} == */com.termux/* ]]
 }
 
 # install_packages PACKAGE...: writes only to standard error, and leaves standard input unread.
@@ -30,7 +43,7 @@ install_packages() {
     done
     ((${#missing[@]})) || return 0
 
-    if ((EUID != 0)); then
+    if ((EUID != 0)) && ! on_termux; then
         command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
         as_root=(sudo)
     fi

@@ -6,10 +6,19 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/numbers.h"
 
 enum { POLL_MILLISECONDS = 25, MAX_REDIRECTS = 10, MAX_COLLECTED_MB = 64, PIECE_BYTES = 1 << 18 };
+
+// Only Android's own C library knows how Android resolves names and where it keeps certificates.
+#ifdef __BIONIC__
+enum { KNOWS_ANDROID = true };
+#else
+enum { KNOWS_ANDROID = false };
+#endif
 
 typedef struct transfer {
     const pt_http_request *request;
@@ -49,6 +58,23 @@ static size_t receive(const char *data, size_t one, size_t size, void *work) {
     return deliver(work, (pt_span){data, size}) ? size : CURL_WRITEFUNC_ERROR;
 }
 
+static void set_authorities(CURL *easy) {
+    static const char *const on_android[] = {"/apex/com.android.conscrypt/cacerts",
+                                             "/system/etc/security/cacerts"};
+    const char *file = getenv("SSL_CERT_FILE");
+    if (file && *file) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, file);
+        return;
+    }
+    for (size_t i = 0; !KNOWS_ANDROID && i < PT_COUNT(on_android); i++) {
+        if (access(on_android[i], R_OK) == 0) {
+            curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
+            curl_easy_setopt(easy, CURLOPT_CAPATH, on_android[i]);
+            return;
+        }
+    }
+}
+
 static void set_route(CURL *easy, const pt_http_request *request) {
     bool secure = strncasecmp(request->url, "https:", strlen("https:")) == 0;
     curl_easy_setopt(easy, CURLOPT_URL, request->url);
@@ -56,9 +82,8 @@ static void set_route(CURL *easy, const pt_http_request *request) {
     curl_easy_setopt(easy, CURLOPT_REDIR_PROTOCOLS_STR, secure ? "https" : "http,https");
     curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 1L);
     curl_easy_setopt(easy, CURLOPT_MAXREDIRS, (long)MAX_REDIRECTS);
-    const char *authorities = getenv("SSL_CERT_FILE");
-    if (authorities && *authorities)
-        curl_easy_setopt(easy, CURLOPT_CAINFO, authorities);
+    curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+    set_authorities(easy);
     if (request->socket_path) {
         curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, request->socket_path);
         curl_easy_setopt(easy, CURLOPT_PROXY, "");
@@ -92,6 +117,17 @@ static void set_message(CURL *easy, const pt_http_request *request) {
     }
 }
 
+static bool explain(const transfer *work, CURLcode code) {
+    const char *reason = *work->reason ? work->reason : curl_easy_strerror(code);
+    if (code == CURLE_COULDNT_RESOLVE_HOST && !KNOWS_ANDROID &&
+        access("/etc/resolv.conf", F_OK) != 0)
+        return PT_FAIL(work->error,
+                       "%s; without /etc/resolv.conf, as on Android, this build can look up no "
+                       "name: download the file another way, then use 'palmtune import'",
+                       reason);
+    return PT_FAIL(work->error, "%s", reason);
+}
+
 // The multi interface, since the easy one looks for a cancel only once a second when no data comes.
 static bool drive(transfer *work, CURLM *multi, const pt_progress *progress) {
     CURLMcode code = curl_multi_add_handle(multi, work->easy);
@@ -108,8 +144,7 @@ static bool drive(transfer *work, CURLM *multi, const pt_progress *progress) {
     if (!end)
         return PT_FAIL(work->error, "the request failed: %s", curl_multi_strerror(code));
     if (end->data.result != CURLE_OK)
-        return PT_FAIL(work->error, "%s",
-                       *work->reason ? work->reason : curl_easy_strerror(end->data.result));
+        return explain(work, end->data.result);
     return work->head.status || deliver(work, pt_span_of(""));
 }
 

@@ -5,7 +5,7 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "store/database.h"
@@ -18,7 +18,7 @@
 
 static bool generate_key(pt_setting_text *key, pt_error *error) {
     uint8_t bytes[16];
-    if (getrandom(bytes, sizeof bytes, 0) != sizeof bytes)
+    if (syscall(SYS_getrandom, bytes, sizeof bytes, 0) != sizeof bytes) // Termux has no wrapper.
         return PT_FAIL_ERRNO(error, "cannot generate a key");
     char *end = stpcpy(key->text, "sk-");
     for (size_t i = 0; i < sizeof bytes; i++)

@@ -1,14 +1,14 @@
 #include "server/network.h"
 
 #include <arpa/inet.h>
-#include <ifaddrs.h>
 #include <net/if.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/thread.h"
 
-enum { STACK_BYTES = 1 << 20 };
+enum { STACK_BYTES = 1 << 20, MAX_INTERFACES = 64 };
 
 struct pt_network {
     bool is_fixed;
@@ -127,20 +127,24 @@ bool pt_network_switch(pt_network *network, bool is_on, pt_error *error) {
     return stored;
 }
 
-// Android may refuse to list the addresses, and then there are none.
+// Not getifaddrs: musl's asks the kernel for its links, which Android refuses to an app.
 static void add_urls(json_t *urls, size_t port) {
-    struct ifaddrs *all;
-    if (getifaddrs(&all) != 0)
+    struct ifreq interfaces[MAX_INTERFACES] = {0};
+    struct ifconf list = {.ifc_len = sizeof interfaces, .ifc_req = interfaces};
+    int any = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (any < 0)
         return;
-    for (const struct ifaddrs *one = all; one; one = one->ifa_next) {
-        const struct sockaddr_in *address = (const void *)one->ifa_addr;
+    size_t count = ioctl(any, SIOCGIFCONF, &list) == 0 ? list.ifc_len / sizeof *interfaces : 0;
+    for (struct ifreq *one = interfaces; one < interfaces + count; one++) {
+        const struct sockaddr_in *address = (const void *)&one->ifr_addr;
         char host[INET_ADDRSTRLEN];
-        if (address && address->sin_family == AF_INET &&
-            (one->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP &&
-            inet_ntop(AF_INET, &address->sin_addr, host, sizeof host))
+        // The flags take the address's place.
+        if (inet_ntop(AF_INET, &address->sin_addr, host, sizeof host) &&
+            ioctl(any, SIOCGIFFLAGS, one) == 0 &&
+            (one->ifr_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP)
             json_array_append_new(urls, json_sprintf("http://%s:%zu", host, port));
     }
-    freeifaddrs(all);
+    close(any);
 }
 
 json_t *pt_network_describe(pt_network *network) {

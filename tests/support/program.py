@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from support.places import built_program, unpacked_by
+from support.places import built_program
 
 HANG_SECONDS = 600
 
@@ -33,8 +33,7 @@ class Program:
     def command(self) -> list[str]:
         if self.core is None:
             return [str(built_program(os.environ.get("PALMTUNE_PRESET", "release")))]
-        emulator = ["qemu-aarch64", "-L", str(unpacked_by("arm64-sysroot")), "-cpu", self.core]
-        return [*emulator, str(built_program("aarch64"))]
+        return ["qemu-aarch64", "-cpu", self.core, str(built_program("aarch64"))]
 
     def __call__(self, *args: object, **options: Any) -> subprocess.CompletedProcess[Any]:
         """Runs to the end, whatever the status. Takes subprocess.run's options; `env` adds."""

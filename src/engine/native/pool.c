@@ -304,8 +304,8 @@ bool pt_pool_run(pt_pool *pool, const pt_step *steps, size_t count,
 
 pt_pool *pt_pool_create(const pt_team *team, pt_error *error) {
     size_t size = sizeof(pt_pool) + team->threads * sizeof(worker);
-    pt_pool *pool = aligned_alloc(LINE, size);
-    if (!pool) {
+    pt_pool *pool;
+    if (posix_memalign((void **)&pool, LINE, size) != 0) { // Termux has no aligned_alloc.
         pt_error_set(error, "out of memory for %zu threads", team->threads);
         return NULL;
     }
