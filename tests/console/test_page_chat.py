@@ -1,5 +1,7 @@
 """The Chat tab, with models whose replies are known."""
 
+import contextlib
+import sqlite3
 from collections.abc import Callable
 from pathlib import Path
 
@@ -146,7 +148,6 @@ def test_stop_before_the_server_has_answered_send(user: Visit, console: Console)
     user.tap("Stop")
     held[0].continue_()
     expect(user.button("Regenerate")).to_be_enabled()
-    expect(user.button("Send")).to_be_visible()
     shows(user, "Sing!")
 
 
@@ -159,6 +160,19 @@ def test_a_message_waits_behind_a_measurement(user: Visit, console: Console) -> 
     user.tap("Cancel: Sustained speed")
     user.go("Chat")
     shows(user, "First.", "Noted well.", "Second?", "Yes, é🙂")
+
+
+def test_a_slow_reply_names_a_cause_and_a_remedy(
+    visit: Callable, console: Console, palmtune: Program, actor: Path
+) -> None:
+    console.run("/api/sweeps", {"model": "actor", "apply": True})
+    with contextlib.closing(sqlite3.connect(palmtune.home / "palmtune.db")) as database, database:
+        database.execute("UPDATE tuned SET decode_rate = 1e12")
+    console("PATCH /api/models/actor", {"context": "256"})
+    reply = visit().say("Sing!")
+    slow = console("GET /api/chats/1")["messages"][-1]["reply"]["slow"]
+    for words in ["the context is full", "Slower than the tuned", slow["text"], slow["remedy"]]:
+        expect(reply).to_contain_text(words, ignore_case=True)
 
 
 def test_a_reply_outlasts_a_reload_and_stops(

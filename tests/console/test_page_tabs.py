@@ -6,12 +6,14 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from support import fake_llama_server
 from support.console import Console
 from support.hub import Hub, cut_at
-from support.library import contents, model_bytes
+from support.library import contents, drop, model_bytes
+from support.places import unpacked_by
 from support.program import Program
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
@@ -101,6 +103,44 @@ def test_tests_and_a_cancelled_sweep(visit: Callable, console: Console, actor: P
     assert console.events.end_of(sweep)["state"] == "cancelled"
 
 
+@pytest.mark.full
+def test_backends_and_quantizations_side_by_side(
+    visit: Callable, console: Console, palmtune: Program, actor: Path
+) -> None:
+    palmtune(
+        "backend", "add", "peer", unpacked_by("llama-cpp", "server") / "llama-server", check=True
+    )
+    drop(palmtune, "actor-Q8_0.gguf", actor.read_bytes())
+    actor.rename(actor.with_name("actor-F16.gguf"))
+    user = visit()
+    user.go("Tune")
+    user.tap("Run: Quantizations")
+    expect(user.page.locator(".bars li")).to_have_count(4)
+
+    user.tap("Start tuning")
+    expect(user.row("Best decode")).to_contain_text("tok/s")
+    user.page.locator("summary").click()
+    expect(user.page.locator(".bar-label", has_text="peer").first).to_be_visible()
+    user.audit()
+
+
+def test_a_phones_cores_and_sensors(visit: Callable, palmtune: Program, corpus: Path) -> None:
+    """The server tells only of this machine, so `device --root` answers in its place."""
+    phone = corpus / "devices" / "pixel-8-tensor-g3"
+    device = json.loads(palmtune("device", "--root", phone, "--json", check=True).stdout)
+    device["sensors"] |= {"battery_percent": 81, "battery_celsius": 33.4, "thermal_status": "light"}
+    user = visit()
+    user.page.route("**/api/device", lambda route: route.fulfill(json=device))
+    user.go("Device")
+    expect(user.page.locator(".cluster")).to_contain_text(
+        ["Cortex-X3", "Cortex-A715", "Cortex-A510"]
+    )
+    expect(user.page.locator(".cluster li")).to_have_text(list("845670123"))
+    expect(user.page.locator(".stat strong")).to_have_text(["81%", "33 °C", "Light"])
+    user.sees("2.91 GHz")
+    user.audit()
+
+
 def test_an_imported_result_stays_text_here_and_in_an_export(
     visit: Callable, palmtune: Program, tmp_path: Path
 ) -> None:
@@ -119,6 +159,7 @@ def test_an_imported_result_stays_text_here_and_in_an_export(
     (bad := tmp_path / "bad.json").write_text("{")
     served = visit()
     served.go("Lab")
+    served.page.get_by_role("radio", name="Imported").click()
     served.choose_files("Import results", bad, good)
     served.is_told("bad.json", "not JSON")
     served.allow_errors("status of 400")

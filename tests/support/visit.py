@@ -75,6 +75,7 @@ class Visit:
     def is_told(self, *texts: str) -> None:
         for text in texts:
             expect(self.page.get_by_role("alert")).to_contain_text(text)
+        expect(self.page.get_by_role("alert")).to_be_in_viewport(ratio=0.99)
 
     def choose_files(self, button: str, *paths: Path) -> None:
         with self.page.expect_file_chooser() as chooser:

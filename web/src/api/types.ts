@@ -34,6 +34,7 @@ export type Sensors = {
   battery_percent: number | null;
   battery_celsius: number | null;
   cpu_celsius: number | null;
+  thermal_status?: string;
 };
 export type Device = {
   chip: string | null;

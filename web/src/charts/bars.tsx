@@ -11,6 +11,9 @@ export type Bar = {
   leads?: boolean;
 };
 
+const spreadOf = ({ samples, spread }: Bar) =>
+  samples.length === 1 ? 'one sample' : spread != null && `spread ${percent(spread)}`;
+
 function Strip({ bar, most }: { bar: Bar; most: number }) {
   const at = (value: number) => `${(98 * value) / most}%`;
   return (
@@ -40,9 +43,7 @@ export function Bars({ bars, unit }: { bars: Bar[]; unit: string }) {
             </>
           )}
           <span class="bar-remark">
-            {bar.problem
-              ? sentence(`rejected: ${bar.problem}`)
-              : facts(bar.remark, bar.spread != null && `spread ${percent(bar.spread)}`)}
+            {bar.problem ? sentence(`rejected: ${bar.problem}`) : facts(bar.remark, spreadOf(bar))}
           </span>
         </li>
       ))}

@@ -21,7 +21,7 @@ function Cores({ chip, clusters, allowed_cpus }: Device) {
       </div>
       {[...clusters].reverse().map(({ cpus, core_type, max_mhz }, rank) => (
         <div key={rank} class={`cluster cluster-${Math.min(rank, 2)}`}>
-          <span>{core_type}</span>
+          <span>{core_type === chip ? 'Cores' : core_type}</span>
           <span class="muted">
             {max_mhz ? `${(max_mhz / 1000).toFixed(2)} GHz` : 'Clock unknown'}
           </span>
@@ -103,7 +103,8 @@ function Memory({ memory_bytes: total, available_bytes: free, memory_limited }: 
   );
 }
 
-const reading = (value: number | null, unit: string) => (value == null ? '–' : whole(value) + unit);
+const Reading = ({ of, unit, label }: { of: number | null; unit: string; label: string }) =>
+  of != null && <Stat value={whole(of) + unit} label={label} />;
 
 const Power = ({ sensors }: Device) => (
   <Group
@@ -111,14 +112,22 @@ const Power = ({ sensors }: Device) => (
     note={sensors.power_unavailable && `Energy cannot be measured: ${sensors.power_unavailable}.`}
     padded
   >
-    <div class="stats">
-      <Stat
-        value={reading(sensors.battery_percent, '%')}
-        label={sensors.supply === 'plugged in' ? 'Plugged in' : 'Charge'}
-      />
-      <Stat value={reading(sensors.battery_celsius, ' °C')} label="Battery" />
-      <Stat value={reading(sensors.cpu_celsius, ' °C')} label="Processor" />
-    </div>
+    {(sensors.battery_percent ?? sensors.battery_celsius ?? sensors.cpu_celsius) == null ? (
+      <p class="muted">This system tells neither its charge nor its temperature.</p>
+    ) : (
+      <div class="stats">
+        <Reading
+          of={sensors.battery_percent}
+          unit="%"
+          label={sensors.supply === 'plugged in' ? 'Plugged in' : 'Charge'}
+        />
+        <Reading of={sensors.battery_celsius} unit=" °C" label="Battery" />
+        <Reading of={sensors.cpu_celsius} unit=" °C" label="Processor" />
+        {sensors.thermal_status && (
+          <Stat value={capital(sensors.thermal_status)} label="Throttling" />
+        )}
+      </div>
+    )}
   </Group>
 );
 

@@ -3,11 +3,11 @@ import { useState } from 'preact/hooks';
 import { call, refresh, Refusal, failureOf } from '../api/client';
 import { useAction, useQuery, type Query } from '../api/hooks';
 import type { Lab, LabEntry } from '../api/types';
-import { capital, count, facts, moment } from '../format';
+import { capital, count, facts, figure, moment } from '../format';
 import { go, route } from '../route';
 import { FileButton } from '../ui/buttons';
 import { Segments } from '../ui/fields';
-import { Empty, Group, Page, Row } from '../ui/layout';
+import { Empty, Group, Page, Row, Stat } from '../ui/layout';
 import { Answer, Notice, Problem } from '../ui/notice';
 import { EntryPage, modelOf } from './entry';
 
@@ -30,6 +30,16 @@ const entriesOn = (lab: Lab, shelf: Shelf) =>
 const idOf = (lab: Lab, entry: LabEntry) =>
   entry.number?.toString() ?? `published-${lab.published.indexOf(entry) + 1}`;
 
+/** The best figure of the run's last test of speed, which is decode if it has that. */
+function Headline({ entry: { ladders } }: { entry: LabEntry }) {
+  const ladder = ladders.findLast(({ unit }) => unit === 'tokens/s');
+  const best = ladder?.rungs.at(-1);
+  if (!ladder || !best) return null;
+  return (
+    <Stat value={figure(best.mean)} label={ladder.test.startsWith('pp') ? 'prefill' : 'tok/s'} />
+  );
+}
+
 function Entries({ lab, entries }: { lab: Lab; entries: LabEntry[] }) {
   return [...new Set(entries.map(({ device }) => device.name))].map((name) => (
     <Group key={name} title={name}>
@@ -41,7 +51,9 @@ function Entries({ lab, entries }: { lab: Lab; entries: LabEntry[] }) {
             title={modelOf(entry)}
             detail={facts(entry.credit ? 'llama.cpp' : capital(entry.kind), moment(entry.time))}
             onClick={() => go(`lab/${idOf(lab, entry)}`)}
-          />
+          >
+            <Headline entry={entry} />
+          </Row>
         ))}
     </Group>
   ));
@@ -62,8 +74,9 @@ function Import() {
       }
     }
     const known = files.length - added - problems.length;
-    setReport(facts(`Added ${count(added, 'result')}`, known > 0 && `${known} already here`));
-    if (added) chosenShelf.value = 'imported';
+    setReport(
+      facts(added > 0 && `Added ${count(added, 'result')}`, known > 0 && `${known} already here`),
+    );
     refresh();
     if (problems.length) throw new Refusal({ code: null, message: problems.join('; ') });
   };
@@ -78,7 +91,7 @@ function Import() {
   );
 }
 
-function Shelves({ lab }: { lab: Lab }) {
+function Shelves({ lab, canImport }: { lab: Lab; canImport: boolean }) {
   const shelf =
     chosenShelf.value ?? shelves.find((shelf) => entriesOn(lab, shelf).length) ?? 'this device';
   const entries = entriesOn(lab, shelf);
@@ -91,6 +104,7 @@ function Shelves({ lab }: { lab: Lab }) {
         onChange={(shelf) => (chosenShelf.value = shelf)}
       />
       {entries[0]?.credit && <p class="muted note">Figures of {entries[0].credit}.</p>}
+      {canImport && shelf === 'imported' && <Import />}
       <Entries lab={lab} entries={entries} />
       {!entries.length && (
         <Empty icon="lab" title="No results yet">
@@ -109,8 +123,7 @@ function LabView({ query, canImport }: { query: Query<Lab>; canImport: boolean }
   if (opened) return <EntryPage entry={opened} />;
   return (
     <Page title="Lab">
-      <Answer to={query}>{(lab) => <Shelves lab={lab} />}</Answer>
-      {canImport && <Import />}
+      <Answer to={query}>{(lab) => <Shelves lab={lab} canImport={canImport} />}</Answer>
     </Page>
   );
 }

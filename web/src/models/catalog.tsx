@@ -58,32 +58,44 @@ const EntrySheet = ({ entry, onClose }: Closable & { entry: CatalogEntry }) => (
   </Sheet>
 );
 
+type EntryRowProps = { entry: CatalogEntry; recommended: string | null; onClick: () => void };
+
+function EntryRow({ entry: { title, variants }, recommended, onClick }: EntryRowProps) {
+  const usual = variants.find((variant) => variant.default) ?? variants[0]!;
+  return (
+    <Row title={title} detail={describe(usual)} onClick={onClick}>
+      {variants.some((variant) => variant.installed) ? (
+        <Badge>Installed</Badge>
+      ) : usual.name === recommended ? (
+        <Badge tone="good">Recommended</Badge>
+      ) : (
+        <FitBadge verdict={usual.fit.verdict} />
+      )}
+    </Row>
+  );
+}
+
 export function Catalog({ catalog, recommended, predicted_from }: Models) {
   const [open, setOpen] = useState<string>();
   const opened = catalog.find(({ name }) => name === open);
+  const rowsOf = (needsLlamaCpp: boolean) =>
+    catalog
+      .filter((entry) => entry.needs_llama_cpp === needsLlamaCpp)
+      .map((entry) => (
+        <EntryRow
+          key={entry.name}
+          entry={entry}
+          recommended={recommended}
+          onClick={() => setOpen(entry.name)}
+        />
+      ));
+  const others = rowsOf(true);
   return (
     <>
       <Group title="Catalog" note={predicted_from && notes[predicted_from]}>
-        {catalog.map(({ name, title, variants, needs_llama_cpp }) => {
-          const usual = variants.find((variant) => variant.default) ?? variants[0]!;
-          return (
-            <Row
-              key={name}
-              title={title}
-              detail={facts(describe(usual), needs_llama_cpp && 'needs llama.cpp')}
-              onClick={() => setOpen(name)}
-            >
-              {variants.some((variant) => variant.installed) ? (
-                <Badge>Installed</Badge>
-              ) : usual.name === recommended ? (
-                <Badge tone="good">Recommended</Badge>
-              ) : (
-                <FitBadge verdict={usual.fit.verdict} />
-              )}
-            </Row>
-          );
-        })}
+        {rowsOf(false)}
       </Group>
+      {others.length > 0 && <Group title="With a build of llama.cpp">{others}</Group>}
       {opened && <EntrySheet entry={opened} onClose={() => setOpen(undefined)} />}
     </>
   );

@@ -10,7 +10,8 @@ export const FitBadge = ({ verdict }: { verdict: Verdict }) =>
 export const predictedSpeed = ({ predicted_tokens_per_second: speed }: Variant) =>
   speed != null && `about ${whole(speed)} tok/s`;
 
-export function tunedState({ tuned, tuned_tokens_per_second: speed }: Model) {
+export function tunedState({ tuned, tuned_tokens_per_second: speed, problem }: Model) {
+  if (problem) return 'Cannot run here';
   if (!tuned) return 'Not tuned';
   return speed == null ? 'Tuned' : `Tuned to ${rate(speed)}`;
 }
@@ -21,6 +22,6 @@ export const backendName = (backend: string) =>
 export const describeModel = (model: Model) =>
   facts(
     model.stand_in && 'Stand-in',
-    model.problem ? 'Cannot run here' : tunedState(model),
-    model.backend && backendName(model.backend),
+    tunedState(model),
+    !model.problem && model.backend && backendName(model.backend),
   );

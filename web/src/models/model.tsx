@@ -2,7 +2,7 @@ import { call, change, modelPath, refresh } from '../api/client';
 import { useAction, useQuery } from '../api/hooks';
 import type { Device, ModelDetail, ModelFit } from '../api/types';
 import { chatWith } from '../chat/session';
-import { bytes, facts, sentence, whole } from '../format';
+import { bytes, count, facts, sentence, whole } from '../format';
 import { go } from '../route';
 import { chosenModel } from '../tune/sweeps';
 import { Button, DeleteButton } from '../ui/buttons';
@@ -69,13 +69,14 @@ function Context({ name, fit }: { name: string; fit: ModelFit }) {
           <Toggle
             key={size.name}
             group="context"
-            title={
-              /^\d/.test(size.name) ? size.name : `${size.name}, ${whole(size.context)} tokens`
-            }
+            title={facts(
+              size.name,
+              !/^\d/.test(size.name) && count(size.context, 'token'),
+              size.beyond_training && 'past its training',
+            )}
             detail={facts(
               `Cache ${bytes(size.cache_bytes)}`,
               `total ${bytes(size.total_bytes)}`,
-              size.beyond_training && 'past its training',
               size.closing_apps_helps && 'closing apps would help',
             )}
             on={size === chosen}

@@ -26,7 +26,7 @@ const backends = signal(true);
 export function Plan({ model, isFirst }: { model: Model; isFirst: boolean }) {
   const { run, busy, failure } = useAction();
   const device = useQuery<Device>('device').data;
-  const hasBuilds = !!device?.builds.length;
+  const hasNoBuild = device?.builds.length === 0;
   const noPower = goal.value === 'battery' && device?.sensors.power_unavailable;
   const options = { goal: goal.value, effort: effort.value, backends: backends.value };
   return (
@@ -54,12 +54,12 @@ export function Plan({ model, isFirst }: { model: Model; isFirst: boolean }) {
         <Toggle
           title="Test and compare backends"
           detail={
-            hasBuilds
-              ? 'Races llama.cpp on the CPU and each accelerator'
-              : 'Needs a build of llama.cpp'
+            hasNoBuild
+              ? 'Needs a build of llama.cpp'
+              : 'Races llama.cpp on the CPU and each accelerator'
           }
-          on={hasBuilds && backends.value}
-          disabled={!hasBuilds}
+          on={!hasNoBuild && backends.value}
+          disabled={hasNoBuild}
           onChange={(on) => (backends.value = on)}
         />
       </Group>

@@ -2,7 +2,7 @@ import { change } from '../api/client';
 import { useAction } from '../api/hooks';
 import type { Best, Findings, Model, Sweep, SweepResult } from '../api/types';
 import { chatWith } from '../chat/session';
-import { capital, difference, facts, figure, percent, rate, times } from '../format';
+import { capital, facts, figure, percent, rate, times } from '../format';
 import { backendName } from '../models/facts';
 import { Button } from '../ui/buttons';
 import { Badge, Group, Row, Stat } from '../ui/layout';
@@ -18,10 +18,14 @@ const outcomes = {
 function Levers({ effects }: Findings) {
   if (!effects.length) return null;
   return (
-    <Group title="What each lever gave" note="Each other setting’s score, against the winner’s.">
+    <Group title="What each lever gave" note="The winner’s score, against that of another setting.">
       {effects.map(({ lever, setting, score, flat }) => (
-        <Row key={lever + setting} title={`${capital(lever)}: ${setting}`}>
-          {flat ? <Badge>A tie</Badge> : <strong>{difference(score)}</strong>}
+        <Row key={lever + setting} title={capital(lever)} detail={`Against ${setting}`}>
+          {flat ? (
+            <Badge>A tie</Badge>
+          ) : (
+            <Badge tone={score < 1 ? 'good' : 'warn'}>{times(1 / score)}</Badge>
+          )}
         </Row>
       ))}
     </Group>
@@ -65,6 +69,8 @@ type WinnerProps = { sweep: Sweep; result: SweepResult; model: Model };
 export function Winner({ sweep, result, model }: WinnerProps) {
   const { run, busy, failure } = useAction();
   const { verdict } = result;
+  // Its ratio would show noise as a gain.
+  const isTie = !verdict.comparison && verdict.outcome !== 'better';
   const apply = () => run(change('POST', `tasks/${sweep.id}/apply`));
   return (
     <>
@@ -79,7 +85,7 @@ export function Winner({ sweep, result, model }: WinnerProps) {
           {verdict.gain_over_generic && (
             <Stat value={times(verdict.gain_over_generic.score)} label="over generic" />
           )}
-          {verdict.gain_over_default && (
+          {verdict.gain_over_default && !isTie && (
             <Stat value={times(verdict.gain_over_default.score)} label="over default" />
           )}
         </div>

@@ -7,8 +7,14 @@ import { Icon } from './icon';
 
 type NoticeProps = { tone?: 'warn' | 'bad'; title?: string; children: ComponentChildren };
 
+// What failed may have been at the screen's edge, and its failure beyond it.
+const reveal = (element: Element | null) => element?.scrollIntoView({ block: 'nearest' });
+
 export const Notice = ({ tone, title, children }: NoticeProps) => (
-  <div class={`notice ${tone ?? ''}`} role={tone === 'bad' ? 'alert' : 'status'}>
+  <div
+    class={`notice ${tone ?? ''}`}
+    {...(tone === 'bad' ? { role: 'alert', ref: reveal } : { role: 'status' })}
+  >
     <Icon name={tone ? 'alert' : 'info'} />
     <div>
       {title && <strong>{title}</strong>}

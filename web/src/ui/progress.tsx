@@ -2,8 +2,8 @@ import type { Task } from '../api/types';
 import { capital, percent } from '../format';
 
 const ahead = {
-  sweep: 'the sweep to finish, so that its timings stay true',
-  bench: 'the test to finish, so that its timings stay true',
+  sweep: 'the sweep to finish, to keep its timings true',
+  bench: 'the test to finish, to keep its timings true',
   api: 'a request to the API',
   load: 'the model to load',
   reply: 'another reply',
