@@ -83,7 +83,7 @@ build_sqlite3() {
     make -f Makefile.linux-gcc TOP=. BCC=clang-19 sqlite3.c
     from_one_file "$1" sqlite3 -Os -DSQLITE_TEMP_STORE=3 -DSQLITE_DEFAULT_MEMSTATUS=0 \
         -DHAVE_{FDATASYNC,LOCALTIME_R,USLEEP} \
-        -DSQLITE_OMIT_{DEPRECATED,JSON,LOAD_EXTENSION,SHARED_CACHE}
+        -DSQLITE_OMIT_{DEPRECATED,LOAD_EXTENSION,SHARED_CACHE}
     describe "$1" sqlite3 -lsqlite3
 }
 
