@@ -47,7 +47,7 @@ def time_decode(page: Page, console: Console, model: str, chat: int) -> Row:
         return console(f"GET /api/chats/{chat}")["messages"][-2:]
 
     def regenerate() -> list[float]:
-        page.wait_for_timeout(200)  # For the browser to come to rest.
+        page.wait_for_timeout(1000)  # The browser is still busy with the page that it opened.
         console("POST /api/replies", {"chat": chat, "replaces": last_turn()[0]["id"]})
         # This takes its turn after the reply, so nothing polls or streams meanwhile.
         console("POST /v1/completions", {"model": model, "prompt": "A", "max_tokens": 1})

@@ -6,8 +6,7 @@
 #include "base/numbers.h"
 #include "server/console/call.h"
 
-// The page shares the processor with the model, so news is gathered for a while.
-enum { PAUSE_MICROSECONDS = 50000 };
+enum { PAUSE_MICROSECONDS = 50000, PAUSES_FOR_PROGRESS = 8 };
 
 typedef struct stream {
     pt_console *console;
@@ -32,10 +31,19 @@ static void write_update(stream *page) {
     pt_buffer_add_text(update, "}\n\n");
 }
 
+// The page shares the processor with the model, and each update that it draws is taken from decode.
+static void gather_news(stream *page) {
+    int pauses = 0;
+    do
+        usleep(PAUSE_MICROSECONDS);
+    while (++pauses < PAUSES_FOR_PROGRESS &&
+           pt_tasks_only_go_on(&page->console->tasks, page->seen_tasks));
+}
+
 static size_t read_updates(void *context, char *bytes, size_t room) {
     stream *page = context;
     if (page->sent == page->update.size) {
-        usleep(PAUSE_MICROSECONDS);
+        gather_news(page);
         if (!pt_exchange_wait(page->exchange, page->listener.descriptor))
             return 0;
         write_update(page);

@@ -321,6 +321,29 @@ bool pt_tasks_run_in(pt_tasks *tasks, pt_task_place place) {
     return task != NULL;
 }
 
+typedef struct task_key {
+    char text[24];
+} task_key;
+
+static task_key key_of(const pt_task *task) {
+    task_key key;
+    snprintf(key.text, sizeof key.text, "%" PRId64, task->id);
+    return key;
+}
+
+bool pt_tasks_only_go_on(pt_tasks *tasks, const json_t *seen) {
+    bool one_runs = false;
+    bool one_moved = false;
+    pthread_mutex_lock(&tasks->lock);
+    for (const pt_task *task = tasks->first; task; task = task->next) {
+        const json_t *had = json_object_get(seen, key_of(task).text);
+        one_runs |= task->state == RUNNING;
+        one_moved |= !had || pt_json_number_at(had, "state") != (double)task->state;
+    }
+    pthread_mutex_unlock(&tasks->lock);
+    return one_runs && !one_moved;
+}
+
 void pt_tasks_write_news(pt_tasks *tasks, json_t *seen, pt_buffer *text) {
     json_t *before = json_copy(seen);
     json_t *ids = json_array();
@@ -329,19 +352,18 @@ void pt_tasks_write_news(pt_tasks *tasks, json_t *seen, pt_buffer *text) {
     pt_buffer_add_text(text, "\"tasks\":[");
     pthread_mutex_lock(&tasks->lock);
     for (const pt_task *task = tasks->first; task; task = task->next) {
-        char key[24];
-        snprintf(key, sizeof key, "%" PRId64, task->id);
-        const json_t *had = json_object_get(before, key);
+        task_key key = key_of(task);
+        const json_t *had = json_object_get(before, key.text);
         // What a task waits behind changes with the others.
         if (task->state == WAITING || pt_json_number_at(had, "version") != (double)task->version) {
             pt_buffer_add_text(text, separator);
             write_task(task, (size_t)pt_json_number_at(had, "sent"), text);
             separator = ",";
         }
-        text->failed |=
-            json_object_set_new(seen, key,
-                                json_pack("{sI sI}", "version", (json_int_t)task->version, "sent",
-                                          (json_int_t)task->events.size)) != 0;
+        text->failed |= json_object_set_new(seen, key.text,
+                                            json_pack("{si sI sI}", "state", (int)task->state,
+                                                      "version", (json_int_t)task->version, "sent",
+                                                      (json_int_t)task->events.size)) != 0;
         json_array_append_new(ids, json_integer(task->id));
     }
     pthread_mutex_unlock(&tasks->lock);

@@ -61,6 +61,9 @@ void pt_tasks_end(pt_tasks *tasks);
 // remembers what one reader has had.
 void pt_tasks_write_news(pt_tasks *tasks, json_t *seen, pt_buffer *text);
 
+// Whether a task runs, and none has come or changed its state since that reader's last update.
+bool pt_tasks_only_go_on(pt_tasks *tasks, const json_t *seen);
+
 // For a task's own run. Each takes over the value.
 void pt_task_emit(pt_task *task, json_t *event);
 void pt_task_show(pt_task *task, const char *member, json_t *value);

@@ -6,8 +6,7 @@ import { applyUpdates, isActive, tasks } from './tasks';
 import type { Update } from './types';
 
 const RETRY_MS = 1000;
-// The page shares its cores with the model, and every frame is taken from it.
-const REPLY_PAUSE_MS = 330;
+// The page shares its cores with the model, and a frame disturbs the trial that it falls in.
 const MEASURING_PAUSE_MS = 1000;
 
 export const connection = signal<'opening' | 'open' | 'lost' | 'refused'>('opening');
@@ -24,15 +23,10 @@ async function* updatesOf(response: Response): AsyncGenerator<Update> {
   }
 }
 
-/** A change of state is shown at once, and mere progress after a pause. */
-function pauseFor(update: Update) {
-  if (
-    update.tasks.some((task) => !isActive(task) || tasks.peek().get(task.id)?.state !== task.state)
-  )
-    return 0;
-  const isMeasuring = update.tasks.some(({ kind }) => kind === 'sweep' || kind === 'bench');
-  return isMeasuring ? MEASURING_PAUSE_MS : REPLY_PAUSE_MS;
-}
+/** A measurement's progress can wait. A change of state cannot. */
+const canWait = (update: Update) =>
+  update.tasks.every((task) => isActive(task) && tasks.peek().get(task.id)?.state === task.state) &&
+  update.tasks.some(({ kind }) => kind === 'sweep' || kind === 'bench');
 
 async function follow(response: Response) {
   let isFirst = true;
@@ -51,8 +45,7 @@ async function follow(response: Response) {
   try {
     for await (const update of updatesOf(response)) {
       held.push(update);
-      const pause = isFirst ? 0 : pauseFor(update);
-      if (pause) timer ??= setTimeout(show, pause);
+      if (!isFirst && canWait(update)) timer ??= setTimeout(show, MEASURING_PAUSE_MS);
       else show();
     }
   } finally {
