@@ -28,7 +28,7 @@ target_link_libraries(palmtune_library PUBLIC PkgConfig::DEPENDENCIES ${MBEDCRYP
 # Each folder uses only those before it.
 block()
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  foreach(folder base device gguf text kernels engine store tune lab chat server cli)
+  foreach(folder base device gguf text kernels engine store tune lab phone chat server cli)
     add_subdirectory(src/${folder})
   endforeach()
 endblock()

@@ -84,10 +84,10 @@ static void set_route(CURL *easy, const pt_http_request *request) {
     curl_easy_setopt(easy, CURLOPT_MAXREDIRS, (long)MAX_REDIRECTS);
     curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
     set_authorities(easy);
-    if (request->socket_path) {
+    if (request->socket_path)
         curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, request->socket_path);
+    if (request->socket_path || request->no_proxy)
         curl_easy_setopt(easy, CURLOPT_PROXY, "");
-    }
     if (request->stall_seconds > 0) {
         long seconds = lround(ceil(request->stall_seconds));
         curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, seconds);

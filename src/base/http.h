@@ -20,6 +20,7 @@ const char *pt_http_header(const pt_http_head *head, const char *name);
 typedef struct pt_http_request {
     const char *url;         // http or https. A redirect is followed, but never from https to http.
     const char *socket_path; // NULL, or a Unix socket to use, with no proxy, instead of the host.
+    bool no_proxy;           // For a port of this machine, whatever the environment says.
     const char *bearer;      // NULL, or a token. No redirect takes it to another host.
     pt_span json;            // With data, the request is a POST of it.
     uint64_t from;           // Above 0, asks for the bytes from there on.

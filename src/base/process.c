@@ -14,6 +14,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/numbers.h"
+#include "base/span.h"
+
 enum { LARGEST_OUTPUT = 16 << 20, POLL_MILLISECONDS = 100 };
 
 static size_t count_of(const char *const *list) {
@@ -142,6 +145,23 @@ bool pt_process_launch(const pt_launch *launch, const pt_progress *progress,
         result->output = NULL;
     }
     return ran;
+}
+
+static pt_span last_line(const char *text) {
+    size_t end = strlen(text);
+    while (end > 0 && isspace((unsigned char)text[end - 1]))
+        end--;
+    size_t start = end;
+    while (start > 0 && text[start - 1] != '\n')
+        start--;
+    return (pt_span){text + start, pt_min(end - start, 300)};
+}
+
+bool pt_process_fail(const pt_process_result *result, const char *name, const char *problem,
+                     pt_error *error) {
+    pt_span line = last_line(result->output);
+    return PT_FAIL(error, "%s %s (status %d)%s%.*s", name, problem, result->status,
+                   line.size ? ": " : "", (int)line.size, line.data);
 }
 
 struct pt_child {

@@ -27,6 +27,10 @@ static inline bool pt_process_run(const char *const *arguments, const pt_progres
     return pt_process_launch(&(pt_launch){.arguments = arguments}, progress, result, error);
 }
 
+// Fails with `name`, `problem`, the status and the last line of the output.
+bool pt_process_fail(const pt_process_result *result, const char *name, const char *problem,
+                     pt_error *error);
+
 // A program that keeps running, whichever of our threads come and go.
 typedef struct pt_child pt_child;
 

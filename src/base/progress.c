@@ -1,5 +1,9 @@
 #include "base/progress.h"
 
+#include <unistd.h>
+
+#include "base/clock.h"
+
 bool pt_progress_report(const pt_progress *progress, const char *task, double fraction,
                         pt_error *error) {
     if (!progress || progress->report(progress->context, task, fraction))
@@ -7,6 +11,18 @@ bool pt_progress_report(const pt_progress *progress, const char *task, double fr
     pt_error_set(error, "stopped");
     error->cancelled = true;
     return false;
+}
+
+bool pt_progress_wait(const pt_progress *progress, double seconds, pt_error *error) {
+    double start = pt_now();
+    for (;;) {
+        double waited = pt_now() - start;
+        if (waited >= seconds)
+            return true;
+        if (!pt_progress_report(progress, "waiting", waited / seconds, error))
+            return false;
+        usleep(50000);
+    }
 }
 
 bool pt_progress_part_report(const pt_progress_part *part, double fraction, pt_error *error) {

@@ -13,6 +13,9 @@ typedef struct pt_progress {
 bool pt_progress_report(const pt_progress *progress, const char *task, double fraction,
                         pt_error *error);
 
+// Does nothing for a while, but can be cancelled.
+bool pt_progress_wait(const pt_progress *progress, double seconds, pt_error *error);
+
 // Cancels at once, for a lock that is wanted only if it is free.
 extern const pt_progress pt_never_wait;
 

@@ -21,6 +21,7 @@ add_executable(palmtune
   models.c
   options.c
   perplexity.c
+  phone.c
   pull.c
   reply_options.c
   reply_output.c

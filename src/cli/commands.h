@@ -17,6 +17,7 @@ bool cli_import(const cli_call *call, pt_error *error);
 bool cli_lab(const cli_call *call, pt_error *error);
 bool cli_models(const cli_call *call, pt_error *error);
 bool cli_perplexity(const cli_call *call, pt_error *error);
+bool cli_phone(const cli_call *call, pt_error *error);
 bool cli_pull(const cli_call *call, pt_error *error);
 bool cli_rm(const cli_call *call, pt_error *error);
 bool cli_run(const cli_call *call, pt_error *error);

@@ -19,6 +19,7 @@ static const struct {
     {"backend", cli_backend, "Name builds of llama.cpp, and choose where models run"},
     {"capture", cli_capture, "Copy what 'device' reads into a folder, for a bug report"},
     {"lab", cli_lab, "List, compare, import and export results"},
+    {"phone", cli_phone, "Measure kernels and builds of llama.cpp on a phone, over adb"},
     {"models", cli_models, "List the models that are here, and those to download"},
     {"pull", cli_pull, "Download a model into the library"},
     {"import", cli_import, "Copy a GGUF file into the library"},

@@ -76,10 +76,27 @@ static name_part words_of(const char *text, const char *separator) {
 
 pt_result_file_name pt_result_file_name_of(const json_t *result, int64_t number) {
     pt_result_file_name name;
-    snprintf(name.text, sizeof name.text, "%s-%s-%" PRId64 ".json",
+    char ending[24] = "";
+    if (number)
+        snprintf(ending, sizeof ending, "-%" PRId64, number);
+    snprintf(name.text, sizeof name.text, "%s-%s%s.json",
              words_of(pt_json_text_at(json_object_get(result, "device"), "name"), "-").text,
-             words_of(pt_json_text_at(result, "time"), "").text, number);
+             words_of(pt_json_text_at(result, "time"), "").text, ending);
     return name;
+}
+
+bool pt_result_write(const json_t *result, int64_t number, const char *folder, pt_path *path,
+                     pt_error *error) {
+    pt_new_file file;
+    if (!pt_path_format(path, error, "%s/%s", folder,
+                        pt_result_file_name_of(result, number).text) ||
+        !pt_new_file_open(&file, path->text, error))
+        return false;
+    bool written = (json_dumpf(result, file.stream, JSON_INDENT(1) | PT_RESULT_PRECISION) == 0 ||
+                    PT_FAIL_ERRNO(error, "cannot write %s", path->text)) &&
+                   pt_new_file_write(&file, "\n", 1, error) && pt_new_file_commit(&file, error);
+    pt_new_file_discard(&file);
+    return written;
 }
 
 typedef struct export_job {
@@ -90,15 +107,7 @@ typedef struct export_job {
 static bool export_one(void *context, int64_t number, json_t *result, pt_error *error) {
     export_job *job = context;
     pt_path path;
-    pt_new_file file;
-    if (!pt_path_format(&path, error, "%s/%s", job->folder,
-                        pt_result_file_name_of(result, number).text) ||
-        !pt_new_file_open(&file, path.text, error))
-        return false;
-    bool written = (json_dumpf(result, file.stream, JSON_INDENT(1) | PT_RESULT_PRECISION) == 0 ||
-                    PT_FAIL_ERRNO(error, "cannot write %s", path.text)) &&
-                   pt_new_file_write(&file, "\n", 1, error) && pt_new_file_commit(&file, error);
-    pt_new_file_discard(&file);
+    bool written = pt_result_write(result, number, job->folder, &path, error);
     job->count += written;
     return written;
 }

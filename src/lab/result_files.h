@@ -17,9 +17,13 @@ typedef struct pt_result_file_name {
     char text[128];
 } pt_result_file_name;
 
-// DEVICE-TIME-NUMBER.json.
+// DEVICE-TIME-NUMBER.json, or DEVICE-TIME.json for the number 0.
 pt_result_file_name pt_result_file_name_of(const json_t *result, int64_t number);
 
-// Writes each result under that name in `folder`, which it creates if need be.
+// Writes a result under that name in `folder`, and gives its path.
+bool pt_result_write(const json_t *result, int64_t number, const char *folder, pt_path *path,
+                     pt_error *error);
+
+// Writes each stored result into `folder`, which it creates if need be.
 bool pt_results_export(const pt_database *database, const char *folder, size_t *count,
                        pt_error *error);

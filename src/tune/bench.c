@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/numbers.h"
@@ -186,11 +185,9 @@ static bool sustain(runner *run, const char *name, pt_bench_result *result) {
 
 static bool recover(runner *run, pt_stretch *window) {
     const pt_bench *bench = run->bench;
-    for (double start = pt_now(); pt_now() - start < bench->rest_seconds; usleep(100000))
-        if (!pt_progress_report(run->progress, "resting",
-                                fmin(1, (pt_now() - start) / bench->rest_seconds), run->error))
-            return false;
-    return warm_up(run, PT_SUBTASK(run->progress, "recovery", 0)) &&
+    return pt_progress_wait(PT_PROGRESS_PART(run->progress, "resting", 0, 1), bench->rest_seconds,
+                            run->error) &&
+           warm_up(run, PT_SUBTASK(run->progress, "recovery", 0)) &&
            run_window(run, "recovery",
                       pt_now() - run->began + bench->sustained_seconds / PT_SUSTAINED_WINDOWS,
                       window);

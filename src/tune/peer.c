@@ -1,13 +1,11 @@
 #include "tune/peer.h"
 
 #include <assert.h>
-#include <ctype.h>
 #include <jansson.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "base/process.h"
 
 // What follows `flag` where the help names it as a whole word, or NULL.
 static const char *find_flag(const char *help, const char *flag) {
@@ -39,31 +37,21 @@ static void learn_flags(pt_peer *peer, const char *help) {
     peer->has_generation_after_prompt = find_flag(help, "-gp");
 }
 
-static pt_span last_line(const char *text) {
-    size_t end = strlen(text);
-    while (end > 0 && isspace((unsigned char)text[end - 1]))
-        end--;
-    size_t start = end;
-    while (start > 0 && text[start - 1] != '\n')
-        start--;
-    return (pt_span){text + start, pt_min(end - start, 300)};
+static bool start(const pt_peer *peer, const char *const *words, const pt_progress *progress,
+                  pt_process_result *result, pt_error *error) {
+    return peer->host.run ? peer->host.run(peer->host.context, words, progress, result, error)
+                          : pt_process_run(words, progress, result, error);
 }
 
-static bool fail_with_output(const pt_peer *peer, const char *problem, const pt_process_result *run,
-                             pt_error *error) {
-    pt_span line = last_line(run->output);
-    return PT_FAIL(error, "%s %s (status %d)%s%.*s", peer->program, problem, run->status,
-                   line.size ? ": " : "", (int)line.size, line.data);
-}
-
-bool pt_peer_open(pt_peer *peer, const char *program, const pt_progress *progress,
-                  pt_error *error) {
-    *peer = (pt_peer){.program = program};
+bool pt_peer_open_on(pt_peer *peer, pt_peer_host host, const char *program,
+                     const pt_progress *progress, pt_error *error) {
+    *peer = (pt_peer){.program = program, .host = host};
     pt_process_result help;
-    if (!pt_process_run((const char *[]){program, "--help", NULL}, progress, &help, error))
+    if (!start(peer, (const char *[]){program, "--help", NULL}, progress, &help, error))
         return false;
-    bool known = find_flag(help.output, "--n-prompt") ||
-                 fail_with_output(peer, "does not answer --help as llama-bench does", &help, error);
+    bool known =
+        find_flag(help.output, "--n-prompt") ||
+        pt_process_fail(&help, program, "does not answer --help as llama-bench does", error);
     learn_flags(peer, help.output);
     free(help.output);
     return known;
@@ -118,8 +106,8 @@ static void compose(command *line, const pt_peer *peer, const pt_peer_test *test
     add(line, peer->program, NULL);
     add(line, "-m", test->model);
     add(line, "-o", "json");
-    add(line, "-ngl", "0");
-    add(line, peer->has_device ? "-dev" : NULL, "none");
+    add(line, "-ngl", test->offload ? "999" : "0");
+    add(line, peer->has_device && !test->offload ? "-dev" : NULL, "none");
     add_numbers(line, "-t", "%zu", test->threads);
     if (test->batch) {
         add_numbers(line, "-b", "%zu", test->batch);
@@ -140,14 +128,20 @@ static json_t *find_field(const char *output, const char *label) {
                  : NULL;
 }
 
+static void read_text(const char *output, const char *label, char *text, size_t size) {
+    json_t *field = find_field(output, label);
+    if (json_is_string(field) && json_string_length(field) < size)
+        snprintf(text, size, "%s", json_string_value(field));
+    json_decref(field);
+}
+
 static void read_result(const char *output, pt_peer_result *result) {
     json_t *samples = find_field(output, "\"samples_ts\":");
-    json_t *build = find_field(output, "\"build_commit\":");
     result->rate = json_number_value(json_array_get(samples, json_array_size(samples) - 1));
-    if (json_is_string(build) && json_string_length(build) < sizeof result->build)
-        snprintf(result->build, sizeof result->build, "%s", json_string_value(build));
     json_decref(samples);
-    json_decref(build);
+    read_text(output, "\"build_commit\":", result->build, sizeof result->build);
+    read_text(output, "\"backends\":", result->backends, sizeof result->backends);
+    read_text(output, "\"gpu_info\":", result->gpus, sizeof result->gpus);
 }
 
 static bool can_run(const pt_peer *peer, const pt_peer_test *test, pt_error *error) {
@@ -167,11 +161,11 @@ bool pt_peer_measure(const pt_peer *peer, const pt_peer_test *test, pt_peer_sett
     command line = {0};
     compose(&line, peer, test, settings);
     pt_process_result run;
-    if (!can_run(peer, test, error) || !pt_process_run(line.words, progress, &run, error))
+    if (!can_run(peer, test, error) || !start(peer, line.words, progress, &run, error))
         return false;
     read_result(run.output, result);
     bool measured = (run.status == 0 && result->rate > 0) ||
-                    fail_with_output(peer, "gave no result", &run, error);
+                    pt_process_fail(&run, peer->program, "gave no result", error);
     free(run.output);
     return measured;
 }
