@@ -1,6 +1,7 @@
 """`palmtune phone`, through the real adb and adbd."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -12,8 +13,9 @@ from typing import Any
 
 import pytest
 
+from support.console import console_of
 from support.phones import SERIAL, SETTINGS, Desk, Phone, desk_in, write_script
-from support.program import NATIVE_TIERS, assert_fails, missing_flags
+from support.program import EMULATED_TIERS, NATIVE_TIERS, Program, assert_fails, missing_flags
 from support.small_models import TINY
 from support.waiting import is_gone, wait_until
 
@@ -148,6 +150,24 @@ def test_a_run_gives_a_ladder_that_lab_reads(desk, phone, palmtune, llama_cpp):
     assert "already result 1" in desk.palmtune("lab", "import", file, check=True).stdout
     palmtune("lab", "import", file, check=True)
     assert palmtune("lab", "compare", 1, check=True).stdout in run.stdout
+    with console_of(palmtune) as console:
+        (entry,) = console("GET /api/lab")["results"]
+    assert (entry["device"]["name"], entry["program"]) == ("Nothing A142", result["program"])
+    ladders = {each["test"]: {rung["name"] for rung in each["rungs"]} for each in entry["ladders"]}
+    assert ladders == dict.fromkeys(["pp16", "tg4"], set(counted(result)))
+
+
+def test_the_phones_own_executable_on_a_chip_without_i8mm(desk, phone):
+    core = "processor: {}\nFeatures: fp asimd asimddp\nCPU implementer: 0x41\nCPU part: 0xd0b\n\n"
+    phone.set("cpuinfo", "".join(map(core.format, range(os.cpu_count()))))
+    desk.run("mount", "--bind", phone.state / "cpuinfo", phone.root / "proc/cpuinfo")
+    emulated = shlex.join(Program(phone.state, core=EMULATED_TIERS["dotprod"]).command)
+    program = write_script(desk.folder / "emulated", f'PATH=/usr/bin exec {emulated} "$@"')
+    run = desk.palmtune(*quick(desk), "--program", program, check=True)
+    assert "skipping palmtune i8mm: this chip lacks its instructions" in run.stderr
+    result = written(desk)
+    assert list(counted(result)) == ["palmtune portable", "palmtune neon", "palmtune dotprod"]
+    assert result["device"]["clusters"][0]["core_type"] == "Cortex-A76"
 
 
 def test_builds_get_their_libraries_and_only_changes_are_pushed(desk, phone):
@@ -318,4 +338,6 @@ def test_wrong_usage(palmtune, arguments, words):
 
 
 def test_without_adb(palmtune, tmp_path):
-    assert_fails(palmtune("phone", "restore", env={"PATH": tmp_path}), "platform tools", "cannot start adb")
+    assert_fails(
+        palmtune("phone", "restore", env={"PATH": tmp_path}), "platform tools", "cannot start adb"
+    )
