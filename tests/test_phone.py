@@ -154,7 +154,7 @@ def test_a_run_gives_a_ladder_that_lab_reads(desk, phone, palmtune, llama_cpp):
         (entry,) = console("GET /api/lab")["results"]
     assert (entry["device"]["name"], entry["program"]) == ("Nothing A142", result["program"])
     ladders = {each["test"]: {rung["name"] for rung in each["rungs"]} for each in entry["ladders"]}
-    assert ladders == dict.fromkeys(["pp16", "tg4"], set(counted(result)))
+    assert ladders == {test: set(counted(result)) for test in ["pp16", "tg4"]}
 
 
 def test_the_phones_own_executable_on_a_chip_without_i8mm(desk, phone):
