@@ -10,5 +10,7 @@ target_sources(palmtune_library PRIVATE
   pages.c
   process.c
   progress.c
+  shell.c
+  shell_http.c
   thread.c
 )

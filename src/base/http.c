@@ -10,8 +10,10 @@
 
 #include "base/buffer.h"
 #include "base/numbers.h"
+#include "base/shell.h"
+#include "base/shell_http.h"
 
-enum { POLL_MILLISECONDS = 25, MAX_REDIRECTS = 10, MAX_COLLECTED_MB = 64, PIECE_BYTES = 1 << 18 };
+enum { POLL_MILLISECONDS = 25, MAX_COLLECTED_MB = 64, PIECE_BYTES = 1 << 18 };
 
 // Only Android's own C library knows how Android resolves names and where it keeps certificates.
 #ifdef __BIONIC__
@@ -30,6 +32,14 @@ typedef struct transfer {
 } transfer;
 
 const char *pt_http_header(const pt_http_head *head, const char *name) {
+    const char *key;
+    const json_t *value;
+    json_object_foreach(head->headers, key, value) {
+        if (strcasecmp(key, name) == 0)
+            return pt_json_span(value).data;
+    }
+    if (!head->transfer)
+        return "";
     struct curl_header *header;
     return curl_easy_header(head->transfer, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK
                ? header->value
@@ -81,7 +91,7 @@ static void set_route(CURL *easy, const pt_http_request *request) {
     curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(easy, CURLOPT_REDIR_PROTOCOLS_STR, secure ? "https" : "http,https");
     curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 1L);
-    curl_easy_setopt(easy, CURLOPT_MAXREDIRS, (long)MAX_REDIRECTS);
+    curl_easy_setopt(easy, CURLOPT_MAXREDIRS, (long)PT_HTTP_MAX_REDIRECTS);
     curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
     set_authorities(easy);
     if (request->socket_path)
@@ -156,6 +166,8 @@ bool pt_http_send(const pt_http_request *request, const pt_progress *progress, l
                   pt_error *error) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_curl);
+    if (pt_shell_is_open() && !request->socket_path)
+        return pt_shell_http_send(request, progress, status, error);
     transfer work = {.request = request, .easy = curl_easy_init(), .error = error};
     CURLM *multi = curl_multi_init();
     bool sent = (work.easy && multi) || PT_FAIL(error, "libcurl cannot start");

@@ -44,14 +44,20 @@ static bool nothing_waits(void *context, const char *task, double fraction) {
     return is_free;
 }
 
+static void set_running(pt_worker *worker, const pt_job *job) {
+    worker->running = job;
+    if (worker->options.on_turn)
+        worker->options.on_turn(worker->options.context);
+}
+
 static void run_job(pt_worker *worker) {
     pt_job *job = worker->queue;
     worker->queue = job->next;
-    worker->running = job;
+    set_running(worker, job);
     pthread_mutex_unlock(&worker->lock);
     job->run(job->context, worker->runner);
     pthread_mutex_lock(&worker->lock);
-    worker->running = NULL;
+    set_running(worker, NULL);
     pthread_cond_broadcast(&worker->job_ended);
 }
 

@@ -9,6 +9,9 @@ typedef struct pt_worker_options {
     pt_runner_options runner;
     size_t queue_length; // The most jobs that may wait behind the running one.
     double idle_seconds; // After which the model is unloaded; 0 for never.
+    void (*on_turn)(
+        void *context); // NULL, or told that a job has begun or ended. It must not wait.
+    void *context;
 } pt_worker_options;
 
 // The thread blocks every signal.

@@ -1,4 +1,5 @@
 add_executable(palmtune
+  app.c
   backend.c
   bench.c
   bench_output.c

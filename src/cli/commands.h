@@ -5,6 +5,7 @@
 #include "cli/console.h"
 #include "cli/options.h"
 
+bool cli_app(const cli_call *call, pt_error *error);
 bool cli_backend(const cli_call *call, pt_error *error);
 bool cli_bench(const cli_call *call, pt_error *error);
 bool cli_capture(const cli_call *call, pt_error *error);

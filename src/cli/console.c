@@ -43,6 +43,16 @@ bool cli_interrupted(void) {
     return caught_signal != 0;
 }
 
+void cli_wait_for_interrupt(void) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    while (!cli_interrupted())
+        sigsuspend(&before);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
 bool cli_dismiss_ctrl_c(void) {
     return atomic_compare_exchange_strong(&caught_signal, &(int){SIGINT}, 0);
 }

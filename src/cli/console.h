@@ -11,6 +11,7 @@ enum { CLI_SUCCESS = 0, CLI_FAILURE = 1, CLI_MISUSE = 2 };
 // From here on, Ctrl-C makes cli_progress cancel the work. Another, a second later, kills.
 void cli_catch_interrupts(void);
 bool cli_interrupted(void);
+void cli_wait_for_interrupt(void);
 
 // Forgets a Ctrl-C, for a command that goes on after it. False if the interrupt was anything else.
 bool cli_dismiss_ctrl_c(void);

@@ -29,6 +29,7 @@ static const struct {
     {"perplexity", cli_perplexity, "Measure how well a model predicts a text"},
     {"tokenize", cli_tokenize, "Show the tokens that a model makes of a text"},
     {"template", cli_template, "Show the prompt for an OpenAI chat request on standard input"},
+    {"app", cli_app, "Serve for the Android app, which speaks on standard input and output"},
 };
 
 static void print_help(FILE *stream) {

@@ -1,21 +1,10 @@
 #include <math.h>
-#include <signal.h>
 
 #include "base/numbers.h"
 #include "cli/commands.h"
 #include "cli/engine.h"
 #include "server/http.h"
 #include "server/server.h"
-
-static void wait_for_interrupt(void) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    while (!cli_interrupted())
-        sigsuspend(&before);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
 
 static bool serve(const pt_server_options *options, pt_error *error) {
     pt_server *server = pt_server_start(options, &cli_progress, error);
@@ -32,18 +21,19 @@ static bool serve(const pt_server_options *options, pt_error *error) {
     cli_line("console  %s", pt_buffer_span(&link).data);
     pt_buffer_free(&link);
     if (fflush(stdout) == 0)
-        wait_for_interrupt();
+        cli_wait_for_interrupt();
     pt_server_stop(server);
     return true;
 }
 
 bool cli_serve(const cli_call *call, pt_error *error) {
-    pt_server_options wanted = {.access.port = PT_STORED_PORT,
-                                .worker = {.runner.notes = &cli_notes, .queue_length = 32}};
+    pt_server_options wanted = {
+        .access.port = PT_STORED_PORT,
+        .worker = {.runner.notes = &cli_notes, .queue_length = PT_USUAL_QUEUE_LENGTH}};
     pt_overrides *overrides = &wanted.worker.runner.overrides;
     cli_text_list hosts = {0};
     cli_text_list origins = {0};
-    float idle_seconds = 600;
+    float idle_seconds = PT_USUAL_IDLE_SECONDS;
     bool keeps_no_state = false;
     const cli_option options[] = {
         CLI_OPTION("-m, --model", "MODEL", cli_text, &wanted.model,

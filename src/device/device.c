@@ -5,13 +5,24 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/shell.h"
 #include "device/cgroup.h"
+
+// Android then kills apps to make room, whatever the kernel still counts as available.
+static bool android_warns(const pt_system *system) {
+    json_t *memory = system->root ? NULL : pt_shell_read("memory");
+    bool warns = json_is_true(json_object_get(memory, "low"));
+    json_decref(memory);
+    return warns;
+}
 
 static pt_memory read_memory(pt_system *system) {
     double total = 1024 * pt_system_field(system, "/proc", "meminfo", "MemTotal", "kB");
     double available = 1024 * pt_system_field(system, "/proc", "meminfo", "MemAvailable", "kB");
     if (!(total > 0 && total < 0x1p62) || isnan(available))
         return (pt_memory){0};
+    if (android_warns(system))
+        available = 0;
     pt_cgroup_memory group = pt_cgroup_read_memory(system);
     return (pt_memory){
         .total_bytes = (uint64_t)fmin(total, group.limit_bytes),

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "base/shell.h"
 
 #define CPUINFO "/proc/cpuinfo"
 
@@ -151,8 +152,12 @@ static void group_cores(pt_topology *topology, core *cores, pt_system *system) {
     qsort(topology->clusters, topology->cluster_count, sizeof *topology->clusters, compare_speed);
 }
 
-// Newer Arm kernels no longer name the chip in /proc/cpuinfo.
+// Newer Arm kernels no longer name the chip in /proc/cpuinfo, and an app may not read soc0.
 static void name_chip(pt_topology *topology, pt_system *system) {
+    json_t *chip = system->root ? NULL : pt_shell_read("chip");
+    if (pt_json_span_at(chip, "name").size)
+        pt_system_copy_label(topology->chip, sizeof topology->chip, pt_json_text_at(chip, "name"));
+    json_decref(chip);
     char *machine = pt_system_text(system, PT_SOC_FOLDER, "machine");
     const pt_cluster *first = topology->clusters;
     if (!topology->chip[0])

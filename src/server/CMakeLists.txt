@@ -1,5 +1,7 @@
 target_sources(palmtune_library PRIVATE
   access.c
+  app/app.c
+  app/inbox.c
   completion.c
   console/bell.c
   console/call.c

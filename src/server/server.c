@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "base/shell.h"
+#include "server/app/app.h"
 #include "server/completion.h"
 #include "server/console/console.h"
 
@@ -14,6 +16,7 @@ struct pt_server {
     pt_service service;
     pt_console console;
     pt_buffer routes; // Of pt_route.
+    pt_app *app;      // NULL outside the Android app.
 };
 
 static void answer_health(void *service, pt_exchange *exchange) {
@@ -58,11 +61,17 @@ static void load(void *context, pt_runner *runner) {
                pt_runner_expect(runner, task->model, NULL, task->error);
 }
 
+static void ring(void *bell) {
+    pt_bell_ring(bell);
+}
+
 static bool start_service(pt_server *server, const pt_server_options *options,
                           const pt_progress *progress, pt_error *error) {
     pt_service *service = &server->service;
     pt_worker_options logged = options->worker;
     logged.runner.notes = &server->console.log.notes;
+    logged.on_turn = pt_shell_is_open() ? ring : NULL;
+    logged.context = &server->console.bell;
     service->no_speculation = options->no_speculation;
     service->worker = pt_worker_start(&logged, error);
     if (!service->worker || !options->model)
@@ -87,8 +96,13 @@ static bool serve(pt_server *server, const pt_server_options *options, pt_guard 
     pt_buffer_add(all, (pt_span){(const char *)routes, sizeof routes});
     pt_console_add_routes(console, all);
     pt_site site = {(const void *)all->data, all->size / sizeof *routes, &server->service, guard};
-    return pt_buffer_check(all, error) &&
-           pt_network_serve(server->network, &site, &console->log.notes, error);
+    if (!pt_buffer_check(all, error) ||
+        !pt_network_serve(server->network, &site, &console->log.notes, error))
+        return false;
+    if (!pt_shell_is_open())
+        return true;
+    server->app = pt_app_start(console, &server->access, options->inbox, error);
+    return server->app != NULL;
 }
 
 pt_server *pt_server_start(const pt_server_options *options, const pt_progress *progress,
@@ -113,6 +127,7 @@ const pt_access *pt_server_access(const pt_server *server) {
 }
 
 void pt_server_stop(pt_server *server) {
+    pt_app_stop(server->app);
     pt_network_close(server->network);
     pt_tasks_end(&server->console.tasks);
     if (server->service.worker)

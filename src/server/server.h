@@ -5,6 +5,8 @@
 #include "server/access.h"
 #include "server/guard.h"
 
+enum { PT_USUAL_QUEUE_LENGTH = 32, PT_USUAL_IDLE_SECONDS = 600 };
+
 // All that they point to must outlive the server.
 typedef struct pt_server_options {
     pt_access_options access;
@@ -13,6 +15,7 @@ typedef struct pt_server_options {
     const char *model; // NULL, or the default model, as the command line takes it.
     pt_worker_options worker;
     bool no_speculation;
+    const char *inbox; // In the Android app: NULL, or the folder that models are pushed to.
 } pt_server_options;
 
 typedef struct pt_server pt_server;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "base/shell.h"
 #include "device/drivers.h"
 #include "store/folders.h"
 #include "store/settings.h"
@@ -71,6 +72,8 @@ static json_t *explain_absence(pt_accelerator_kind kind, pt_drivers drivers, siz
     if (kind == PT_ACCELERATOR_HEXAGON && !drivers.has_compute_dsp)
         return describe_absence(kind, "no compute DSP",
                                 "there is no compute-DSP library (" PT_COMPUTE_DSP_LIBRARY ")");
+    if (!builds && pt_shell_is_open())
+        return describe_absence(kind, "no build", PT_APP_IS_CPU_ONLY);
     return describe_absence(kind, "no build",
                             builds
                                 ? "no build of llama.cpp here has that backend and finds its driver"

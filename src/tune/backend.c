@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/shell.h"
 #include "engine/llamacpp/llamacpp.h"
 #include "tune/builds.h"
 
@@ -123,8 +124,8 @@ bool pt_backend_choose(pt_setup *setup, pt_error *error) {
 
 static bool refuse_device(const pt_builds *builds, const char *device, pt_error *error) {
     if (builds->count == 0)
-        return PT_REFUSE(error, PT_CAUSE_NOT_FOUND,
-                         "llama.cpp is not installed; " PT_HOW_TO_GET_LLAMACPP);
+        return PT_REFUSE(error, PT_CAUSE_NOT_FOUND, "llama.cpp is not installed; %s",
+                         pt_shell_is_open() ? PT_APP_IS_CPU_ONLY : PT_HOW_TO_GET_LLAMACPP);
     size_t failed = 0;
     while (failed < builds->count && builds->failures[failed].message[0])
         failed++;

@@ -8,6 +8,10 @@
     "put its llama-server on the PATH (in Termux: pkg install llama-cpp), or name one with "       \
     "'palmtune backend add NAME PATH'"
 
+#define PT_APP_IS_CPU_ONLY                                                                         \
+    "this app is CPU-only: GPUs and NPUs need llama.cpp, Android runs only programs that came in " \
+    "the APK, and this one was built without 'scripts/android --llama-cpp FOLDER'"
+
 enum { PT_MAX_BUILDS = PT_MAX_REGISTERED_BUILDS + PT_MAX_FOUND_BUILDS };
 
 typedef struct pt_builds {

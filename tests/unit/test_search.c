@@ -51,7 +51,7 @@ static simulation phone_with(const factors *by) {
 
 static simulation phone_on_battery(const factors *by) {
     simulation phone = phone_with(by);
-    phone.conditions.sensors = (pt_sensors){PT_SUPPLY_BATTERY, 80, 30, 40};
+    phone.conditions.sensors = (pt_sensors){PT_SUPPLY_BATTERY, 80, 30, 40, PT_HEAT_UNKNOWN};
     phone.conditions.power = (pt_power){.watts = 1};
     return phone;
 }
@@ -230,7 +230,7 @@ static void a_low_battery_is_refused_unless_it_is_charging(void **state) {
     assert_refused(phone, PT_GOAL_SPEED, "the battery is at 19%", 0);
     phone.conditions.sensors.supply = PT_SUPPLY_PLUGGED_IN;
     winner(phone, PT_GOAL_SPEED, PT_OUTCOME_DEFAULT);
-    phone.conditions.sensors = (pt_sensors){PT_SUPPLY_BATTERY, 25, 30, 40};
+    phone.conditions.sensors = (pt_sensors){PT_SUPPLY_BATTERY, 25, 30, 40, PT_HEAT_UNKNOWN};
     phone.on_trial = drain;
     assert_refused(phone, PT_GOAL_SPEED, "the battery is at 19%", 6);
 }

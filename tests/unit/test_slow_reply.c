@@ -39,7 +39,7 @@ static void each_surer_cause_comes_before_the_last(void **state) {
     assert_cause(&readings, "cores", "50%");
     readings.clock_limit = 0.6;
     assert_cause(&readings, "battery", "60%");
-    readings.sensors = (pt_sensors){PT_SUPPLY_PLUGGED_IN, 9, NAN, NAN};
+    readings.sensors = (pt_sensors){PT_SUPPLY_PLUGGED_IN, 9, NAN, NAN, PT_HEAT_UNKNOWN};
     assert_cause(&readings, "battery", "60%");
     readings.sensors.supply = PT_SUPPLY_BATTERY;
     assert_cause(&readings, "battery", "9%");

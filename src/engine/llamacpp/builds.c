@@ -9,6 +9,7 @@
 #include "engine/llamacpp/failure.h"
 
 #define PROGRAM "llama-server"
+#define PROGRAM_IN_APK "lib" PROGRAM ".so" // Android unpacks no other kind of name.
 
 // Some OpenCL drivers compile all of their kernels before they answer.
 static const double answer_seconds = 60;
@@ -34,25 +35,27 @@ bool pt_llamacpp_has_flag(const pt_llamacpp_build *build, const char *flag) {
     return strstr(build->flags, word) != NULL;
 }
 
-static bool is_in(pt_span folder, pt_path *path) {
+static bool is_in(pt_span folder, const char *name, pt_path *path) {
     struct stat status;
     // A relative folder would run whatever lies where the user happens to be.
     return folder.size && folder.data[0] == '/' &&
-           pt_path_format(path, &(pt_error){0}, "%.*s/" PROGRAM, (int)folder.size, folder.data) &&
+           pt_path_format(path, &(pt_error){0}, "%.*s/%s", (int)folder.size, folder.data, name) &&
            stat(path->text, &status) == 0 && S_ISREG(status.st_mode) &&
            access(path->text, X_OK) == 0;
 }
 
 static bool is_beside_us(pt_path *path) {
     pt_path own;
-    return realpath("/proc/self/exe", own.text) &&
-           is_in((pt_span){own.text, (size_t)(strrchr(own.text, '/') - own.text)}, path);
+    if (!realpath("/proc/self/exe", own.text))
+        return false;
+    pt_span folder = {own.text, (size_t)(strrchr(own.text, '/') - own.text)};
+    return is_in(folder, PROGRAM, path) || is_in(folder, PROGRAM_IN_APK, path);
 }
 
 static bool is_on_path(pt_path *path) {
     for (const char *at = getenv("PATH"); at && *at;) {
         pt_span folder = {at, strcspn(at, ":")};
-        if (is_in(folder, path))
+        if (is_in(folder, PROGRAM, path))
             return true;
         at += folder.size + (at[folder.size] == ':');
     }

@@ -12,6 +12,8 @@
 #include "store/library/remote.h"
 #include "store/library/storage.h"
 
+enum { LEAST_HANDED_OVER_BYTES = 1000000 };
+
 // What the next try does after one has failed.
 typedef enum next_try { GIVE_UP, RESUME, START_OVER } next_try;
 
@@ -164,6 +166,15 @@ static bool report(void *context, const char *waiting, double unknown) {
                               &(pt_error){0});
 }
 
+// Android's copy is kept until ours is whole, and in a folder that older systems share with other
+// apps. So there must be room for both, and a checksum.
+static pt_http_handover allow_handover(const job *work) {
+    const pt_download *wanted = work->wanted;
+    bool is_allowed = wanted->checksum.text[0] && wanted->size >= LEAST_HANDED_OVER_BYTES &&
+                      (work->have || pt_check_room(wanted->path, 2 * wanted->size, &(pt_error){0}));
+    return (pt_http_handover){is_allowed ? wanted->checksum.text : NULL, wanted->name};
+}
+
 static bool try_once(job *work, pt_error *error) {
     work->asked_from = work->have;
     work->began = pt_now();
@@ -173,6 +184,7 @@ static bool try_once(job *work, pt_error *error) {
                                .bearer = work->wanted->token,
                                .from = work->have,
                                .stall_seconds = PT_STALL_SECONDS,
+                               .handover = allow_handover(work),
                                .on_body = receive,
                                .context = work};
     bool is_whole = work->size && work->have == work->size;

@@ -56,8 +56,16 @@ export async function change<T>(method: string, path: string, body?: object): Pr
   return answer;
 }
 
+/** In the Android app, whose WebView cannot save a blob. `share` gives why it failed, or ''. */
+declare const palmtuneApp: { share(path: string, fileName: string): string } | undefined;
+
 /** Saves what a route gives. A plain link could not carry the key. */
 export async function save(path: string, fileName: string) {
+  if (typeof palmtuneApp !== 'undefined') {
+    const message = palmtuneApp.share(path, fileName);
+    if (message) throw new Refusal({ code: null, message });
+    return;
+  }
   const link = document.createElement('a');
   link.href = URL.createObjectURL(await (await request('GET', path)).blob());
   link.download = fileName;
