@@ -17,9 +17,10 @@ export const duration = (ms: number) =>
 /** A ratio as a signed percentage. */
 export const difference = (ratio: number) => (ratio < 1 ? '−' : '+') + percent(Math.abs(ratio - 1));
 
+/** No line breaks between the number and its unit. */
 export function bytes(size: number) {
-  if (size >= 1e9) return `${(size / 1e9).toFixed(1)} GB`;
-  return size >= 1e6 ? `${Math.round(size / 1e6)} MB` : `${Math.ceil(size / 1e3)} kB`;
+  if (size >= 1e9) return `${(size / 1e9).toFixed(1)}\u00a0GB`;
+  return size >= 1e6 ? `${Math.round(size / 1e6)}\u00a0MB` : `${Math.ceil(size / 1e3)}\u00a0kB`;
 }
 
 export const moment = (time: string) =>

@@ -17,7 +17,7 @@ const paths = {
   next: 'M9.5 6l6 6-6 6',
   down: 'M6.5 9.5L12 15l5.5-5.5',
   send: 'M12 19V5m-6 6l6-6 6 6',
-  stop: 'M8 8h8v8H8zM10 10h4v4h-4zM12 12h.01',
+  stop: 'M7 7h10v10H7z',
   pause: 'M9 6v12m6-12v12',
   play: 'M8 5.5v13L18.5 12z',
   copy: 'M11 9h7a2 2 0 0 1 2 2v7a2 2 0 0 1-2 2h-7a2 2 0 0 1-2-2v-7a2 2 0 0 1 2-2zM5 14.7A2 2 0 0 1 4 13V6a2 2 0 0 1 2-2h7a2 2 0 0 1 1.7 1',
