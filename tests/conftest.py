@@ -5,7 +5,9 @@ import functools
 import os
 import shutil
 import signal
+import subprocess
 import tempfile
+import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -13,7 +15,7 @@ import pytest
 
 from support import llama_builds, real_models
 from support.hub import Hub
-from support.places import unpacked_by
+from support.places import CHECKOUT, unpacked_by
 from support.program import EMULATED_TIERS, NATIVE_TIERS, Program, Target, missing_flags
 
 
@@ -106,3 +108,22 @@ def hf_model() -> Callable[[str], Path]:
 def real_gguf(tmp_path_factory: pytest.TempPathFactory) -> Callable[[str, str], Path]:
     """`real_gguf("135M", "Q4_K_M")` is a trained model's GGUF file."""
     return functools.partial(real_models.gguf, folder=tmp_path_factory.mktemp("gguf"))
+
+
+@pytest.fixture(scope="session")
+def android_apk(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """What `scripts/android` builds, with a key of its own, so not over the developer's."""
+    folder = tmp_path_factory.mktemp("android")
+    environment = os.environ | {"PALMTUNE_SIGNING": str(folder / "signing")}
+    build = [CHECKOUT / "scripts" / "android", "--output", folder]
+    subprocess.run(build, env=environment, check=True)
+    return folder / "palmtune.apk"
+
+
+@pytest.fixture(scope="session")
+def android_program(android_apk: Path) -> Path:
+    """The executable taken out of the APK."""
+    with zipfile.ZipFile(android_apk) as apk:
+        program = Path(apk.extract("lib/arm64-v8a/libpalmtune.so", android_apk.parent))
+    program.chmod(0o755)
+    return program

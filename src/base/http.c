@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
@@ -77,7 +78,7 @@ static void set_authorities(CURL *easy) {
         return;
     }
     for (size_t i = 0; !KNOWS_ANDROID && i < PT_COUNT(on_android); i++) {
-        if (access(on_android[i], R_OK) == 0) {
+        if (stat(on_android[i], &(struct stat){0}) == 0) {
             curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
             curl_easy_setopt(easy, CURLOPT_CAPATH, on_android[i]);
             return;
