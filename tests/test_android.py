@@ -169,7 +169,15 @@ def isolated(program, set_up, *arguments):
     unshare = ["unshare", "--map-root-user", "--net", "--mount"]
     if subprocess.run([*unshare, "true"], check=False).returncode:
         pytest.skip("this system gives no network namespace")
-    shell = ["sh", "-ec", f'{set_up}; exec "$@"', "sh", "env", "-i", f"PALMTUNE_HOME={program.home}"]
+    shell = [
+        "sh",
+        "-ec",
+        f'{set_up}; exec "$@"',
+        "sh",
+        "env",
+        "-i",
+        f"PALMTUNE_HOME={program.home}",
+    ]
     emulator, *words = program.command
     command = [*unshare, *shell, shutil.which(emulator), *words, *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=False)

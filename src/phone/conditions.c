@@ -55,7 +55,8 @@ bool pt_phone_conditions_read(pt_adb *adb, const pt_progress *progress,
         void (*parse)(const char *dump, pt_phone_conditions *conditions);
     } services[] = {
         {"thermalservice", parse_heat}, {"battery", parse_battery}, {"power", parse_power}};
-    *conditions = (pt_phone_conditions){{PT_SUPPLY_UNKNOWN, NAN, NAN, NAN}, NAN, false};
+    *conditions =
+        (pt_phone_conditions){{PT_SUPPLY_UNKNOWN, NAN, NAN, NAN, PT_HEAT_UNKNOWN}, NAN, false};
     for (size_t i = 0; i < PT_COUNT(services); i++) {
         char *dump = pt_adb_ask(adb, PT_WORDS("dumpsys", services[i].name), progress, error);
         if (!dump)
