@@ -77,6 +77,20 @@ def test_flags_follow_the_help_and_the_config(driver, start, old):
     assert fake.calls(server)[0]["environment"].keys() & SETTINGS == {"GGML_VK_VISIBLE_DEVICES"}
 
 
+@pytest.mark.parametrize(
+    ("chosen", "spins"),
+    [({}, "1000"), ({"GOMP_SPINCOUNT": "7"}, "7"), ({"OMP_WAIT_POLICY": "active"}, None)],
+)
+def test_threads_spin_briefly_unless_the_user_chooses(tmp_path, chosen, spins):
+    server = fake.install(tmp_path / "build")
+    with contextlib.closing(Driver(chosen)) as driver:
+        driver.inspect(server=server)
+        driver.prepare(model=TINY.path, folder=tmp_path / "run", stall=60)
+        driver.configure()
+        driver.generate(tokens=[1], max_tokens=1)
+    assert fake.calls(server)[0]["environment"].get("GOMP_SPINCOUNT") == spins
+
+
 @pytest.mark.parametrize("at", ["load", "completion", "token"])
 @pytest.mark.parametrize(
     ("fault", "message"),

@@ -230,16 +230,22 @@ static bool await(pt_llama_server *server, double seconds, const pt_progress *pr
     }
 }
 
+// By default a GNU OpenMP thread spins for milliseconds, often for one that needs its core. Beside
+// busy programs, each token then takes seconds. NULL if the user has chosen.
+static const char *brief_spinning(void) {
+    return getenv("GOMP_SPINCOUNT") || getenv("OMP_WAIT_POLICY") ? NULL : "GOMP_SPINCOUNT=1000";
+}
+
 bool pt_llama_server_start(pt_llama_server *server, const char *const *arguments,
                            const char *parent, double seconds, const pt_progress *progress,
                            pt_error *error) {
     // The user's config.ini is out of its sight, and a crash starts no debugger.
-    pt_launch launch = {
-        .arguments = arguments,
-        .folder = server->folder.text,
-        .hidden =
-            (const char *[]){PT_LLAMACPP_VARIABLES, "XDG_CONFIG_HOME=", "GGML_NO_BACKTRACE=", NULL},
-        .added = (const char *[]){"XDG_CONFIG_HOME=/proc/self/cwd", "GGML_NO_BACKTRACE=1", NULL}};
+    pt_launch launch = {.arguments = arguments,
+                        .folder = server->folder.text,
+                        .hidden = (const char *[]){PT_LLAMACPP_VARIABLES,
+                                                   "XDG_CONFIG_HOME=", "GGML_NO_BACKTRACE=", NULL},
+                        .added = (const char *[]){"XDG_CONFIG_HOME=/proc/self/cwd",
+                                                  "GGML_NO_BACKTRACE=1", brief_spinning(), NULL}};
     if (make_folder(server, parent, error))
         server->child = pt_child_start(&launch, error);
     if (server->child && await(server, seconds, progress, error))
