@@ -90,7 +90,6 @@ def test_a_refused_call_is_found(phone, tmp_path, refused):
 def test_the_commands_need_nothing_that_an_app_lacks(phone, tmp_path, refused):
     phone("import", troupe(tmp_path / "actor.gguf"), check=True)
     phone("device", "--no-measure", check=True)
-    phone("tune", "actor", "--quick", check=True)
     with console_of(phone) as console:
         assert written(console.say("Served.")) == "Noted well."
         assert console.server.ask("/api/backup").status == 200

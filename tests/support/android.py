@@ -9,7 +9,7 @@ from support.program import Program
 
 @dataclass(frozen=True, kw_only=True)
 class Traced(Program):
-    """Like an app's child, it has no HOME, nor our PATH. What is under `root` hides this machine's files."""
+    """It has no HOME or PATH. What is under `root` hides this machine's files."""
 
     executable: Path
 
