@@ -1,5 +1,6 @@
 """`palmtune phone`, through the real adb and adbd."""
 
+import dataclasses
 import json
 import os
 import re
@@ -13,6 +14,7 @@ from typing import Any
 
 import pytest
 
+from support.app import Shell
 from support.console import console_of
 from support.phones import SERIAL, SETTINGS, Desk, Phone, desk_in, write_script
 from support.program import EMULATED_TIERS, NATIVE_TIERS, Program, assert_fails, missing_flags
@@ -102,6 +104,24 @@ def start_and_hang(phone: Phone, at: int) -> tuple[subprocess.Popen[str], int]:
     wait_until(lambda: (phone.state / "hung").exists() or run.poll() is not None)
     assert phone.settings == HELD
     return run, int((phone.state / "hung").read_text())
+
+
+@pytest.fixture
+def app(desk: Desk, phone: Phone) -> Iterator[Shell]:
+    """The app's executable, serving on the phone."""
+    inbox = phone.root / "sdcard/Android/data/dev.palmtune/files"
+    inbox.mkdir(parents=True)
+    program = dataclasses.replace(desk.palmtune, home=phone.root / "app")
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": False}
+    with program.start("app", "--port", 0, "--inbox", inbox, **pipes) as process:
+        try:
+            shell = Shell(process, inbox)
+            wait_until(lambda: shell.told("ready") or process.poll() is not None)
+            (ready,) = shell.told("ready")
+            phone.set("link", f"{ready['origin']}/#key={ready['key']}")
+            yield shell
+        finally:
+            process.kill()
 
 
 def compile_c(source: str, output: Path, *flags: object) -> Path:
@@ -197,6 +217,38 @@ def test_builds_get_their_libraries_and_only_changes_are_pushed(desk, phone):
     assert not phone.folder.exists()
 
 
+def test_a_run_inside_the_app(desk, phone, app):
+    assert "not on the phone" in last_line(desk.palmtune(*quick(desk), "--app"))
+    apk = desk.folder / "the app.apk"
+    apk.write_text("an app")
+    arguments = [*quick(desk), "--apk", apk, "-n", 4]
+    run = desk.palmtune(*arguments, env={"http_proxy": "http://127.0.0.1:9"}, check=True)
+    assert pushed(run) == {apk.name, TINY.path.name}
+    result = written(desk)
+    assert counted(result) == dict.fromkeys(TIERS, 2)
+    assert (result["foreground"], result["program"].endswith("in the app")) == (True, True)
+    assert all(a["name"].endswith(a["settings"]["kernels"]) for a in result["arms"] if a["tests"])
+    assert not (phone.state / "benches").exists()
+    assert app.told("ready")[0]["key"] not in run.stderr + json.dumps(result)
+    assert desk.run("adb", "forward", "--list").strip() == ""
+
+    phone.set("focus", "true\ntrue\nfalse")  # At the start, then before and after a sample.
+    again = desk.palmtune(*arguments)
+    assert "the app is not in front" in last_line(again)
+    assert (pushed(again), written(desk), phone.settings) == (set(), result, SETTINGS)
+
+
+@pytest.mark.full
+def test_ctrl_c_stops_the_measurement_in_the_app(desk, phone, app):
+    phone.set("base.apk", "an app")
+    run = desk.palmtune.start(*quick(desk), "--app", "-m", "shape:smollm2-135m:Q4_0", "-p", 8000)
+    wait_until(lambda: app.work == "measuring" or run.poll() is not None)
+    run.send_signal(signal.SIGINT)
+    run.communicate()
+    assert (run.returncode, phone.settings) == (130, SETTINGS)
+    wait_until(lambda: app.work == "idle")
+
+
 def test_it_needs_exactly_one_willing_phone(desk):
     assert_fails(desk.palmtune(*quick(desk)), "no phone is connected")
     stranger = desk.connect_stranger()
@@ -224,6 +276,7 @@ def test_the_battery_has_a_floor(desk, phone):
     assert phone.settings == SETTINGS
 
 
+@pytest.mark.full
 def test_a_hot_phone_rests_until_it_is_cool(desk, phone):
     phone.set("heat", "2\n2\n0\n1")  # At the start, after each of two rests, and after the turn.
     desk.palmtune(*quick(desk), "--cooldown", 1, check=True)
@@ -231,12 +284,14 @@ def test_a_hot_phone_rests_until_it_is_cool(desk, phone):
     assert (arm["before"]["thermal_status"], arm["after"]["thermal_status"]) == (0, 1)
 
 
+@pytest.mark.full
 def test_a_turn_with_the_screen_off_does_not_count(desk, phone):
     run = desk.palmtune(*quick(desk, hook="echo Dozing >/state/screen", at=2), "-r", 2)
     assert "screen went off" in last_line(run)
     assert sum(counted(written(desk)).values()) == 1
 
 
+@pytest.mark.full
 def test_a_rung_that_fails_is_rejected_alone(desk, phone):
     desk.palmtune(*quick(desk, hook="echo out of memory; exit 3", at=1), check=True)
     result = written(desk)
@@ -307,6 +362,7 @@ def test_settings_that_the_phone_refuses_or_garbles_are_left_alone(desk, phone):
     assert not (phone.state / "pwned").exists()
 
 
+@pytest.mark.full
 def test_bad_input_is_refused_before_any_setting_changes(desk, phone):
     foreign = desk.folder / "foreign"
     foreign.write_bytes(b"\x7fELF" + bytes(64))

@@ -20,9 +20,10 @@ typedef struct deadline {
 } deadline;
 
 static bool report_until(void *context, const char *task, double fraction) {
+    (void)task; // It is only the program's name.
     const deadline *limit = context;
     return pt_now() < limit->end &&
-           pt_progress_report(limit->outer, task, fraction, &(pt_error){0});
+           pt_progress_report(limit->outer, "waiting for the phone", fraction, &(pt_error){0});
 }
 
 // Ending adb makes the phone hang up on the command, so that ends too.

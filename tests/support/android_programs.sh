@@ -8,6 +8,13 @@ value() {
     cat "/state/$1" 2>/dev/null || echo "$2"
 }
 
+# Uses up the first line of a file, for a value that changes from one reading to the next.
+next_value() {
+    line=$(head -n 1 "/state/$1" 2>/dev/null)
+    sed -i 1d "/state/$1" 2>/dev/null
+    echo "${line:-$2}"
+}
+
 dump_battery() {
     echo "Current Battery Service state:"
     [ ! -e /state/frozen ] || echo "  (UPDATES STOPPED -- use 'reset' to restart)"
@@ -30,13 +37,10 @@ dump_battery() {
 END
 }
 
-# Each reading uses up one line of /state/heat.
 dump_heat() {
-    status=$(value heat 0 | head -n 1)
-    sed -i 1d /state/heat 2>/dev/null
     cat <<END
 IsStatusOverride: false
-Thermal Status: ${status:-0}
+Thermal Status: $(next_value heat 0)
 Cached temperatures:
 	Temperature{mValue=88.0, mType=0, mName=BIG, mStatus=0}
 HAL Ready: true
@@ -54,7 +58,7 @@ dump_app() {
     [ -e /state/started ] || { echo "No services match: dev.palmtune/.ProgramService" && return; }
     echo "SERVICE dev.palmtune/.ProgramService 5d1c2f8 pid=4242 user=0"
     echo "  Client:"
-    echo "    palmtune-focus $(value focus true)"
+    echo "    palmtune-focus $(next_value focus true)"
     echo "    palmtune-link $(value link)"
 }
 
