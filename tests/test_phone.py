@@ -155,7 +155,7 @@ def test_a_run_gives_a_ladder_that_lab_reads(desk, phone, palmtune, llama_cpp):
     assert (result["device"]["chip"], result["device"]["android"]) == ("MT6886", "14")
     assert (result["foreground"], result["finished"]) == (False, True)
     conditions = {"supply": "plugged in", "battery_percent": 80, "battery_celsius": 31.2}
-    conditions |= {"cpu_celsius": 41.5, "thermal_status": 0}
+    conditions |= {"cpu_celsius": 41.5, "thermal_status": "none"}
     for arm in (arm for arm in result["arms"] if arm["tests"]):
         assert arm["offload"] == "none"
         assert arm["turns"] == [{"before": conditions, "after": conditions}] * 2
@@ -241,7 +241,8 @@ def test_a_run_inside_the_app(desk, phone, app):
 @pytest.mark.full
 def test_ctrl_c_stops_the_measurement_in_the_app(desk, phone, app):
     phone.set("base.apk", "an app")
-    run = desk.palmtune.start(*quick(desk), "--app", "-m", "shape:smollm2-135m:Q4_0", "-p", 8000)
+    endless = ["-m", "shape:smollm2-135m:Q4_0", "-p", 0, "-n", 8000]
+    run = desk.palmtune.start(*quick(desk), "--app", *endless)
     wait_until(lambda: app.work == "measuring" or run.poll() is not None)
     run.send_signal(signal.SIGINT)
     run.communicate()
@@ -281,7 +282,7 @@ def test_a_hot_phone_rests_until_it_is_cool(desk, phone):
     phone.set("heat", "2\n2\n0\n1")  # At the start, after each of two rests, and after the turn.
     desk.palmtune(*quick(desk), "--cooldown", 1, check=True)
     arm = written(desk)["arms"][0]
-    assert (arm["before"]["thermal_status"], arm["after"]["thermal_status"]) == (0, 1)
+    assert (arm["before"]["thermal_status"], arm["after"]["thermal_status"]) == ("none", "light")
 
 
 @pytest.mark.full

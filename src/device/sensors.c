@@ -11,6 +11,11 @@ const char *pt_supply_name(pt_supply supply) {
     return (const char *[]){"unknown", "battery", "plugged in"}[supply];
 }
 
+pt_heat pt_heat_of(double status) {
+    bool known = status >= 0 && status <= PT_HEAT_SHUTDOWN - PT_HEAT_NONE;
+    return known ? (pt_heat)(PT_HEAT_NONE + (int)status) : PT_HEAT_UNKNOWN;
+}
+
 const char *pt_heat_name(pt_heat heat) {
     return (const char *[]){NULL,     "none",     "light",     "moderate",
                             "severe", "critical", "emergency", "shutdown"}[heat];
@@ -101,10 +106,9 @@ static void read_zone(pt_system *system, const char *folder, void *context) {
 pt_sensors pt_sensors_read(const char *root) {
     pt_system system = {.root = root};
     gauge read = read_gauge(&system);
-    double status = within(read.thermal_status, 0, PT_HEAT_SHUTDOWN - PT_HEAT_NONE);
     pt_sensors sensors = {read.supply, within(read.percent, 0, 100),
                           within(read.tenths_celsius / 10, -40, 100), NAN,
-                          isnan(status) ? PT_HEAT_UNKNOWN : (pt_heat)(PT_HEAT_NONE + (int)status)};
+                          pt_heat_of(read.thermal_status)};
     pt_system_visit(&system, PT_THERMAL_FOLDER, read_zone, &sensors.cpu_celsius);
     return sensors;
 }

@@ -15,7 +15,7 @@ typedef enum pt_supply {
 // "unknown", "battery" or "plugged in".
 const char *pt_supply_name(pt_supply supply);
 
-// Android's thermal status, which only an app can read.
+// Android's thermal status, which only an app and adb can read.
 typedef enum pt_heat {
     PT_HEAT_UNKNOWN,
     PT_HEAT_NONE,
@@ -26,6 +26,9 @@ typedef enum pt_heat {
     PT_HEAT_EMERGENCY,
     PT_HEAT_SHUTDOWN,
 } pt_heat;
+
+// From Android's number for it.
+pt_heat pt_heat_of(double status);
 
 // "none", "light" and so on; NULL when it is unknown.
 const char *pt_heat_name(pt_heat heat);

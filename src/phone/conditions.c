@@ -35,7 +35,7 @@ static void parse_battery(const char *dump, pt_phone_conditions *conditions) {
 // is the processor. The list that comes first is a cache, which may be hours old.
 static void parse_heat(const char *dump, pt_phone_conditions *conditions) {
     static const char start[] = "Temperature{mValue=";
-    conditions->thermal_status = number_after(dump, "Thermal Status:");
+    conditions->sensors.heat = pt_heat_of(number_after(dump, "Thermal Status:"));
     double *hottest = &conditions->sensors.cpu_celsius;
     const char *sensor = strstr(dump, "Current temperatures from HAL:");
     for (; sensor && (sensor = strstr(sensor, start)); sensor++)
@@ -55,8 +55,8 @@ bool pt_phone_conditions_read(pt_adb *adb, const pt_progress *progress,
         void (*parse)(const char *dump, pt_phone_conditions *conditions);
     } services[] = {
         {"thermalservice", parse_heat}, {"battery", parse_battery}, {"power", parse_power}};
-    *conditions =
-        (pt_phone_conditions){{PT_SUPPLY_UNKNOWN, NAN, NAN, NAN, PT_HEAT_UNKNOWN}, NAN, false};
+    *conditions = (pt_phone_conditions){
+        .sensors = {.battery_percent = NAN, .battery_celsius = NAN, .cpu_celsius = NAN}};
     for (size_t i = 0; i < PT_COUNT(services); i++) {
         char *dump = pt_adb_ask(adb, PT_WORDS("dumpsys", services[i].name), progress, error);
         if (!dump)
@@ -78,10 +78,4 @@ bool pt_phone_check_battery(const pt_phone_conditions *conditions, size_t floor,
                    "the phone's battery is at %.0f%%, under the floor of %zu%%: charge it, or "
                    "lower --min-battery",
                    percent, floor);
-}
-
-json_t *pt_phone_conditions_json(const pt_phone_conditions *conditions) {
-    json_t *object = pt_sensors_json(&conditions->sensors);
-    json_object_set_new(object, "thermal_status", pt_json_real(conditions->thermal_status));
-    return object;
 }

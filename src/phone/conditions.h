@@ -6,19 +6,11 @@
 
 typedef struct pt_phone_conditions {
     pt_sensors sensors;
-    double thermal_status; // Android's, from 0 for no throttling to 6; NAN before Android 10.
     bool screen_off;
 } pt_phone_conditions;
 
 bool pt_phone_conditions_read(pt_adb *adb, const pt_progress *progress,
                               pt_phone_conditions *conditions, pt_error *error);
 
-static inline bool pt_phone_is_hot(const pt_phone_conditions *conditions) {
-    return pt_sensors_are_hot(&conditions->sensors) || conditions->thermal_status > 0;
-}
-
 // Fails if the battery is under `floor` percent, or unknown where there is a floor.
 bool pt_phone_check_battery(const pt_phone_conditions *conditions, size_t floor, pt_error *error);
-
-// pt_sensors_json, with "thermal_status".
-json_t *pt_phone_conditions_json(const pt_phone_conditions *conditions);

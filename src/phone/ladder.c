@@ -29,7 +29,7 @@ static bool cool_down(const pt_ladder *ladder, const pt_progress *progress,
             !pt_phone_conditions_read(ladder->adb, progress, conditions, error) ||
             !pt_phone_check_battery(conditions, method->battery_floor, error))
             return false;
-        if (method->cooldown_seconds == 0 || !pt_phone_is_hot(conditions))
+        if (method->cooldown_seconds == 0 || !pt_sensors_are_hot(&conditions->sensors))
             return true;
         if (rests == PT_LONGEST_COOLDOWN) {
             pt_note(ladder->notes, "the phone is still hot after %zu seconds of rest",
@@ -69,8 +69,8 @@ static bool check_screen(const pt_phone_conditions *conditions, pt_error *error)
 }
 
 static void keep(json_t *result, entry *runner, const turn *taken) {
-    json_t *before = pt_phone_conditions_json(&taken->before);
-    json_t *after = pt_phone_conditions_json(&taken->after);
+    json_t *before = pt_sensors_json(&taken->before.sensors);
+    json_t *after = pt_sensors_json(&taken->after.sensors);
     if (!pt_json_member(result, "before"))
         json_object_set(result, "before", before);
     json_object_set(result, "after", after);
