@@ -107,7 +107,7 @@ static bool fail_as_told(const json_t *answer, const char *otherwise, pt_error *
     return PT_FAIL(error, "the app says: %s", message ? message : otherwise);
 }
 
-// With a body it is a POST. What the app lacks fails with PT_CAUSE_NOT_FOUND.
+// With a body, even an empty one, it is a POST. What the app lacks fails with PT_CAUSE_NOT_FOUND.
 static json_t *call(const pt_phone_app *app, const char *route, pt_span body,
                     const pt_progress *progress, pt_error *error) {
     pt_path url = pt_system_format("http://127.0.0.1:%u/api/%s", app->port, route);
@@ -204,8 +204,8 @@ static json_t *await(const pt_phone_app *app, json_t *task, const pt_progress *p
                    : NULL;
     }
     if (!task && error->cancelled)
-        json_decref(call(app, pt_system_format("%s/cancel", route.text).text, pt_span_of("{}"),
-                         NULL, &(pt_error){0}));
+        json_decref(call(app, pt_system_format("%s/cancel", route.text).text, pt_span_of(""), NULL,
+                         &(pt_error){0}));
     return task;
 }
 
