@@ -10,6 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 from support import fake_llama_server
+from support.app import running_app
+from support.chatting import troupe
 from support.console import Console
 from support.hub import Hub, cut_at
 from support.library import contents, drop, model_bytes
@@ -49,6 +51,21 @@ def test_a_download_pauses_and_resumes(
     user.tap("Delete this model", "Delete for good")
     user.sees("No model yet")
     assert contents(palmtune) == {}
+
+
+@pytest.mark.full
+def test_files_that_are_pushed_to_the_app(visit: Callable, tmp_path: Path) -> None:
+    with running_app(Program(tmp_path / "app"), tmp_path / "inbox") as shell:
+        user = visit(address=shell.console.server.link)
+        user.go("Models")
+        troupe(shell.inbox / "whole.gguf")
+        (shell.inbox / "cut.gguf").write_bytes(b"GGUF")
+        expect(user.row("Default")).to_contain_text("whole")
+        user.is_told("cut.gguf")
+        user.audit()
+        user.tap("Dismiss")
+        expect(user.page.get_by_role("alert")).to_have_count(0)
+        user.page.close()
 
 
 def test_a_models_settings(

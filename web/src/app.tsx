@@ -18,7 +18,7 @@ import { Problem } from './ui/notice';
 
 const tabs = [
   { name: 'chat', View: ChatTab, work: ['reply'] },
-  { name: 'models', View: ModelsTab, work: ['download'] },
+  { name: 'models', View: ModelsTab, work: ['download', 'import'] },
   { name: 'tune', View: TuneTab, work: ['sweep', 'bench'] },
   { name: 'lab', View: LabTab, work: [] },
   { name: 'device', View: DeviceTab, work: [] },

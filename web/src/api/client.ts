@@ -2,6 +2,9 @@ import { signal } from '@preact/signals';
 import { key } from './key';
 import type { Failure } from './types';
 
+/** In the Android app, whose WebView cannot save a blob. `share` gives why it failed, or ''. */
+declare const palmtuneApp: { share(path: string, fileName: string): string } | undefined;
+
 export class Refusal extends Error {
   constructor(readonly failure: Failure) {
     super(failure.message);
@@ -11,7 +14,10 @@ export class Refusal extends Error {
 export const UNREACHABLE: Failure = {
   code: 'unreachable',
   message: 'This page cannot reach palmtune',
-  remedy: 'Start it again with “palmtune serve”. The page reconnects by itself',
+  remedy:
+    typeof palmtuneApp === 'undefined'
+      ? 'Start it again with “palmtune serve”. The page reconnects by itself'
+      : 'If it is not back in a moment, close the app and open it again',
 };
 
 export const failureOf = (error: unknown): Failure =>
@@ -55,9 +61,6 @@ export async function change<T>(method: string, path: string, body?: object): Pr
   refresh();
   return answer;
 }
-
-/** In the Android app, whose WebView cannot save a blob. `share` gives why it failed, or ''. */
-declare const palmtuneApp: { share(path: string, fileName: string): string } | undefined;
 
 /** Saves what a route gives. A plain link could not carry the key. */
 export async function save(path: string, fileName: string) {

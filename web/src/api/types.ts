@@ -19,11 +19,13 @@ type TaskOf<Kind, Request, Event, Result> = {
   error?: Failure;
 };
 export type Download = TaskOf<'download', { source: string }, never, { name: string }>;
+/** Of a file that was pushed into the Android app's inbox. */
+export type Import = TaskOf<'import', { file: string }, never, { name: string }>;
 export type Load = TaskOf<'load', object, never, Loaded>;
 export type Reply = TaskOf<'reply', { replaces?: number }, ReplyEvent, Loaded>;
 export type Sweep = TaskOf<'sweep', { model: string }, { arm: Arm }, SweepResult>;
 export type Bench = TaskOf<'bench', { model: string; test: string }, { row: BenchRow }, object>;
-export type Task = Download | Load | Reply | Sweep | Bench;
+export type Task = Download | Import | Load | Reply | Sweep | Bench;
 export type LogLine = { time: number; text: string };
 export type Update = { tasks: Task[]; ids: number[]; log: LogLine[] };
 

@@ -10,7 +10,7 @@ import { AddSheet } from './add';
 import { Catalog } from './catalog';
 import { describeModel, FitBadge } from './facts';
 import { ModelSheet } from './model';
-import { Transfers, Unusable } from './transfers';
+import { Imports, Transfers, Unusable } from './transfers';
 
 function Library({ library }: Models) {
   const [open, setOpen] = useState<string>();
@@ -62,6 +62,7 @@ export function ModelsTab() {
         {(models) => (
           <>
             <Transfers {...models} />
+            <Imports />
             <Library {...models} />
             <Button icon="add" onClick={() => setAdding(true)}>
               Add from a link or a file

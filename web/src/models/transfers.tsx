@@ -1,9 +1,9 @@
-// Files that are not models yet: downloads on their way, paused or failed, and broken files.
+// Files that are not models yet: downloads and imports that have not finished, and broken files.
 import { signal } from '@preact/signals';
 import { change, modelPath } from '../api/client';
 import { useAction } from '../api/hooks';
 import { cancel, isActive, tasksOf } from '../api/tasks';
-import type { Download, Models } from '../api/types';
+import type { Download, Models, Task } from '../api/types';
 import { bytes, sentence } from '../format';
 import { DeleteButton, IconButton } from '../ui/buttons';
 import { Fold, Group, Row } from '../ui/layout';
@@ -12,6 +12,7 @@ import { Progress } from '../ui/progress';
 import { download, downloadOf } from './downloads';
 
 const dismissed = signal<ReadonlySet<number>>(new Set());
+const dismiss = ({ id }: Task) => void (dismissed.value = new Set(dismissed.value).add(id));
 
 type TransferProps = { source?: string; task?: Download; part?: Models['unfinished'][number] };
 
@@ -20,7 +21,7 @@ function Transfer({ source, task, part }: TransferProps) {
   const isRunning = task && isActive(task);
   const discard = async () => {
     if (part) await change('DELETE', modelPath(part.name));
-    if (task) dismissed.value = new Set(dismissed.value).add(task.id);
+    if (task) dismiss(task);
   };
   return (
     <div class="item">
@@ -61,6 +62,27 @@ export function Transfers({ unfinished }: Models) {
     <Group title="Downloads">
       {transfers.map((transfer) => (
         <Transfer key={transfer.source ?? transfer.part?.name} {...transfer} />
+      ))}
+    </Group>
+  );
+}
+
+export function Imports() {
+  const imports = tasksOf('import').filter(
+    (task) => (isActive(task) || task.error) && !dismissed.value.has(task.id),
+  );
+  if (!imports.length) return null;
+  return (
+    <Group title="Imports">
+      {imports.map((task) => (
+        <div key={task.id} class="item">
+          <Row title={task.request.file}>
+            {task.error && (
+              <IconButton icon="close" label="Dismiss" onClick={() => dismiss(task)} />
+            )}
+          </Row>
+          {task.error ? <Problem failure={task.error} /> : <Progress task={task} />}
+        </div>
       ))}
     </Group>
   );

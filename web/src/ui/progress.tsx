@@ -8,6 +8,7 @@ const ahead = {
   load: 'the model to load',
   reply: 'another reply',
   download: 'a download',
+  import: 'an import',
 };
 
 export function Progress({ task }: { task: Task }) {
