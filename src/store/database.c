@@ -5,6 +5,9 @@
 
 #include "store/folders.h"
 
+// Restoring a large backup writes for seconds, and a reply that ends meanwhile must not be lost.
+enum { WRITER_WAIT_MS = 60000 };
+
 // Step N takes the schema from version N to N + 1. A released step never changes.
 static const char *const schema_steps[PT_SCHEMA_VERSION] = {
     "CREATE TABLE results ("
@@ -149,7 +152,7 @@ bool pt_database_open(pt_database *database, const char *folder, pt_error *error
         return false;
     pt_database_make_private(folder, &(pt_error){0}); // It is usable even where that fails.
     bool opened = sqlite3_open(database->path.text, &database->handle) == SQLITE_OK &&
-                  sqlite3_busy_timeout(database->handle, 5000) == SQLITE_OK;
+                  sqlite3_busy_timeout(database->handle, WRITER_WAIT_MS) == SQLITE_OK;
     if (opened ? pt_database_update_schema(database, error) : pt_database_fail(database, error))
         return true;
     pt_database_close(database);
