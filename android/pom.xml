@@ -31,6 +31,12 @@
         </exclusion>
       </exclusions>
     </dependency>
+    <!-- Robolectric's stand-ins name classes of Android 15, even when they play Android 14. -->
+    <dependency>
+      <groupId>org.robolectric</groupId>
+      <artifactId>android-all</artifactId>
+      <version>15-robolectric-14663667-2</version>
+    </dependency>
     <dependency>
       <groupId>junit</groupId>
       <artifactId>junit</artifactId>

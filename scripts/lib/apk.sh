@@ -28,6 +28,25 @@ artifact() {
     echo "$folder"/*
 }
 
+fill_robolectric() {
+    local library
+    maven copy-dependencies -DoutputDirectory="$1" || die "Maven could not get Robolectric"
+    for library in "$1"/*.aar; do
+        unzip -p "$library" classes.jar >"${library%.aar}.jar"
+    done
+}
+
+# Prints the folder of the jars that the shell's tests need.
+robolectric_folder() {
+    cached "robolectric-$(digest <"$checkout/android/pom.xml")" fill_robolectric
+}
+
+# compile_java FOLDER CLASS_PATH SOURCE...
+# "classfile" is not about our code: the framework's jar names annotations that it lacks.
+compile_java() {
+    javac --release 17 -proc:none -encoding UTF-8 -Xlint:all,-classfile -Werror -d "$1" -cp "$2" "${@:3}"
+}
+
 # compile_shell FOLDER VERSION_CODE: makes resources.apk and classes/ there.
 compile_shell() {
     local folder=$1 framework version
@@ -40,9 +59,7 @@ compile_shell() {
         --min-sdk-version $android_min_sdk --target-sdk-version $android_target_sdk \
         --version-code "$2" --version-name "$version" --java "$folder/generated" -0 arsc \
         -o "$folder/resources.apk" "$folder/resources.zip" --warn-manifest-validation
-    # The framework's classes name annotations that it lacks, which is the one check that is off.
-    javac --release 17 -proc:none -encoding UTF-8 -Xlint:all,-classfile -Werror -cp "$framework" \
-        -d "$folder/classes" "$checkout"/android/src/dev/palmtune/*.java \
+    compile_java "$folder/classes" "$framework" "$checkout"/android/src/dev/palmtune/*.java \
         "$folder/generated/dev/palmtune/R.java"
 }
 

@@ -28,6 +28,7 @@ import org.json.JSONObject;
 final class Program {
     static final String TAG = "palmtune";
     private static final int STOP_SECONDS = 10;
+    private static final int LAST_WORDS_MILLISECONDS = 1000;
 
     /** Called on the main thread. */
     interface Listener {
@@ -105,10 +106,17 @@ final class Program {
     }
 
     private void attend() {
-        new Thread(() -> readLines(process.getErrorStream(), this::log), "palmtune log").start();
+        Thread logger =
+            new Thread(() -> readLines(process.getErrorStream(), this::log), "palmtune log");
+        logger.start();
         readLines(process.getInputStream(), this::hear);
         fetches.values().forEach(Fetch::close);
         int status = end();
+        try {
+            logger.join(LAST_WORDS_MILLISECONDS);
+        } catch (InterruptedException impossible) {
+            throw new AssertionError(impossible);
+        }
         main.post(() -> listener.onExit("status " + status + "\n" + lastWords));
     }
 

@@ -1,0 +1,55 @@
+"""The Java shell: Robolectric's tests in android/test, against the real program; and its API use."""
+
+import os
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from support.apk import ANDROID, artifact, compile_java, output, recipe, run
+from support.chatting import troupe
+from support.hub import Hub
+from support.library import model_bytes
+from support.program import Program
+
+SETTINGS = "sdk=34\ngraphicsMode=LEGACY\nsqliteMode=LEGACY\nconscryptMode=OFF\n"
+
+
+@pytest.fixture(scope="module")
+def compiled(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """The shell's `classes` and `resources.apk`, as they go into the APK."""
+    folder = tmp_path_factory.mktemp("shell")
+    output(*recipe('compile_shell "$1" 1', folder))
+    return folder
+
+
+def test_the_shell(compiled: Path, palmtune: Program, hub: Hub, tmp_path: Path) -> None:
+    libraries = Path(output(*recipe("robolectric_folder")).removesuffix("\n"))
+    classes = tmp_path / "classes"
+    class_path = [classes, compiled / "classes", *libraries.glob("*.jar")]
+    compile_java(sources := list(ANDROID.glob("test/**/*.java")), class_path[1:], classes)
+    (classes / "robolectric.properties").write_text(SETTINGS)
+    config = classes / "com/android/tools/test_config.properties"
+    config.parent.mkdir(parents=True)
+    config.write_text(
+        f"android_merged_manifest={ANDROID / 'AndroidManifest.xml'}\n"
+        f"android_resource_apk={compiled / 'resources.apk'}\n"
+        "android_custom_package=dev.palmtune\n"
+    )
+    hub.repositories["a/b"] = {"m.gguf": model_bytes(tmp_path, 1, description="x" * 10**6)}
+    hub.gated["a/b"] = "hf_secret"
+    with Hub() as hub.storage:
+        hub.storage.repositories = hub.repositories
+        report = output(
+            *["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", f"-Djava.io.tmpdir={tmp_path}"],
+            "--add-opens=java.base/java.io=ALL-UNNAMED",
+            "--add-opens=java.base/jdk.internal.access=ALL-UNNAMED",
+            *["-cp", os.pathsep.join(map(str, class_path)), "org.junit.runner.JUnitCore"],
+            *(f"dev.palmtune.{path.stem}" for path in sources if path.stem.endswith("Test")),
+            PALMTUNE_PROGRAM=palmtune.command[0],
+            PALMTUNE_ACTOR=troupe(tmp_path / "actor.gguf"),
+        )
+    assert f"OK ({sum(path.read_text().count('@Test') for path in sources)} tests)" in report
+    assert {request.authorization for request in hub.storage.requests} == {None}
