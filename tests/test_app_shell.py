@@ -2,8 +2,6 @@
 
 import os
 import re
-import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -53,3 +51,32 @@ def test_the_shell(compiled: Path, palmtune: Program, hub: Hub, tmp_path: Path) 
         )
     assert f"OK ({sum(path.read_text().count('@Test') for path in sources)} tests)" in report
     assert {request.authorization for request in hub.storage.requests} == {None}
+
+
+def review(classes: list[Path], compiled: Path, scratch: Path) -> tuple[set[str], set[str]]:
+    """By R8's database of the SDK: the members in use that are not public, and the classes that
+    use what came after Android 9. R8 moves each such use into an "outline" of its own."""
+    scratch.mkdir()
+    (scratch / "rules").write_text("-dontshrink\n-dontoptimize\n-dontobfuscate\n")
+    result = run(
+        *recipe('run_dexer R8 "$@"', "--verbose-synthetic-names", "--pg-conf", scratch / "rules"),
+        *["--classpath", compiled / "classes", "--output", scratch, *classes],
+        JAVA_TOOL_OPTIONS="-Dcom.android.tools.r8.reportUnknownApiReferences=1",
+    )
+    assert result.returncode == 0, result.stderr
+    hidden = re.findall(r"Warning: \S+ (\S+) cannot be found in the api", result.stderr)
+    code = (scratch / "classes.dex").read_text("latin-1")
+    return set(hidden), set(re.findall(r"(\w+)\$\$ExternalSyntheticApiModelOutline", code))
+
+
+def test_it_uses_only_what_android_9_offers(compiled: Path, tmp_path: Path) -> None:
+    classes = set(compiled.glob("classes/**/*.class"))
+    guarded = compiled / "classes/dev/palmtune/Newer.class"
+    assert review([*classes - {guarded}], compiled, tmp_path / "plain") == (set(), set())
+
+    (control := tmp_path / "Control.java").write_text(
+        'class Control { String name = android.os.SystemProperties.get("a"); }'
+    )
+    compile_java([control], [artifact("android_framework")], tmp_path)
+    found = review([guarded, control.with_suffix(".class")], compiled, tmp_path / "guarded")
+    assert found == ({"android.os.SystemProperties.get(java.lang.String)"}, {"Newer"})

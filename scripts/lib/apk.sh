@@ -63,14 +63,14 @@ compile_shell() {
         "$folder/generated/dev/palmtune/R.java"
 }
 
-# dex_shell FOLDER: makes pack/classes.dex there, of classes/.
-dex_shell() {
+# run_dexer D8|R8 ARGS...
+run_dexer() {
     local framework dexer jdk
     framework=$(artifact "$android_framework")
     dexer=$(artifact "$android_dexer")
     jdk=$(dirname "$(dirname "$(realpath "$(command -v javac)")")")
-    quietly java -cp "$dexer" com.android.tools.r8.D8 --release --min-api $android_min_sdk \
-        --lib "$framework" --lib "$jdk" --output "$1/pack" "$1"/classes/dev/palmtune/*.class
+    java -XX:TieredStopAtLevel=1 -cp "$dexer" "com.android.tools.r8.$1" --release \
+        --min-api $android_min_sdk --lib "$framework" --lib "$jdk" "${@:2}"
 }
 
 # Android installs an update only if it has the same key, so the key must outlive the checkout.
@@ -156,7 +156,7 @@ build_apk() (
     code=$(next_version_code "$signing")
 
     compile_shell "$work" "$code"
-    dex_shell "$work"
+    run_dexer D8 --output "$work/pack" "$work"/classes/dev/palmtune/*.class
     (cd "$work/pack" && zip -qrXD9 ../resources.apk .)
     zipalign -f -p 4 "$work/resources.apk" "$work/aligned.apk"
     apksigner sign --ks "$signing/key.p12" --ks-pass "file:$signing/password" \
