@@ -19,7 +19,9 @@ LIBRARIES = "lib/arm64-v8a"
 
 
 def signer(apk: Path) -> str:
-    return re.search(r"SHA-256 digest: (\w+)", output("apksigner", "verify", "--print-certs", apk))[1]
+    return re.search(r"SHA-256 digest: (\w+)", output("apksigner", "verify", "--print-certs", apk))[
+        1
+    ]
 
 
 def version_code(apk: Path) -> int:
@@ -93,7 +95,9 @@ def test_a_packed_llama_cpp_is_launched(
     drop(palmtune, "actor.gguf", troupe(tmp_path / "actor.gguf").read_bytes())
     with running_app(palmtune, tmp_path / "inbox") as shell:
         device = shell.console("GET /api/device")
-        assert [(a["name"], a["build"]) for a in device["accelerators"]] == [("GPUOpenCL", "bundled")]
+        assert [(a["name"], a["build"]) for a in device["accelerators"]] == [
+            ("GPUOpenCL", "bundled")
+        ]
         assert "CPU-only" not in repr(device)
         shell.console("PATCH /api/models/actor", {"backend": {"device": "GPUOpenCL"}})
         runtime = shell.console.run("/api/loads", {"draft": {}})["result"]["runtime"]

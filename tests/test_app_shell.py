@@ -41,7 +41,12 @@ def test_the_shell(compiled: Path, palmtune: Program, hub: Hub, tmp_path: Path) 
     with Hub() as hub.storage:
         hub.storage.repositories = hub.repositories
         report = output(
-            *["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", f"-Djava.io.tmpdir={tmp_path}"],
+            *[
+                "java",
+                "-XX:TieredStopAtLevel=1",
+                "-XX:+UseSerialGC",
+                f"-Djava.io.tmpdir={tmp_path}",
+            ],
             "--add-opens=java.base/java.io=ALL-UNNAMED",
             "--add-opens=java.base/jdk.internal.access=ALL-UNNAMED",
             *["-cp", os.pathsep.join(map(str, class_path)), "org.junit.runner.JUnitCore"],

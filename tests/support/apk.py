@@ -12,7 +12,9 @@ ANDROID = CHECKOUT / "android"
 def run(*command: object, **variables: object) -> subprocess.CompletedProcess[str]:
     added = {name: str(value) for name, value in variables.items()}
     words = [str(word) for word in command]
-    return subprocess.run(words, capture_output=True, text=True, check=False, env=os.environ | added)
+    return subprocess.run(
+        words, capture_output=True, text=True, check=False, env=os.environ | added
+    )
 
 
 def output(*command: object, **variables: object) -> str:

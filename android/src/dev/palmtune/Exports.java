@@ -40,7 +40,8 @@ public final class Exports extends ContentProvider {
         return file;
     }
 
-    private static void clear(Context context) {
+    /** A copy of a chat should not outlast the chat for long. */
+    static void clear(Context context) {
         File[] files = folder(context).listFiles();
         for (int i = 0; files != null && i < files.length; i++) files[i].delete();
     }
@@ -64,10 +65,8 @@ public final class Exports extends ContentProvider {
         return new File(folder(context), name);
     }
 
-    /** A copy of a chat should not outlast the chat for long. */
     @Override
     public boolean onCreate() {
-        clear(getContext());
         return true;
     }
 

@@ -38,6 +38,7 @@ public final class ProgramService extends Service implements Program.Listener {
     @Override
     public void onCreate() {
         shell = (Shell) getApplication();
+        Exports.clear(this);
         wakeLock = getSystemService(PowerManager.class)
                        .newWakeLock(PowerManager.PARTIAL_WAKE_LOCK, "palmtune:work");
         wakeLock.setReferenceCounted(false);
