@@ -1,4 +1,4 @@
-"""The Java shell: Robolectric's tests in android/test, against the real program; and its API use."""
+"""The Java shell: the Robolectric tests of android/test, with the real program; and its API use."""
 
 import os
 import re
@@ -64,7 +64,7 @@ def review(classes: list[Path], compiled: Path, scratch: Path) -> tuple[set[str]
     scratch.mkdir()
     (scratch / "rules").write_text("-dontshrink\n-dontoptimize\n-dontobfuscate\n")
     result = run(
-        *recipe('run_dexer R8 "$@"', "--verbose-synthetic-names", "--pg-conf", scratch / "rules"),
+        *recipe('run_dexer "$@"', ANDROID / "tools/VerboseR8.java", "--pg-conf", scratch / "rules"),
         *["--classpath", compiled / "classes", "--output", scratch, *classes],
         JAVA_TOOL_OPTIONS="-Dcom.android.tools.r8.reportUnknownApiReferences=1",
     )

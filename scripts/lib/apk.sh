@@ -63,13 +63,13 @@ compile_shell() {
         "$folder/generated/dev/palmtune/R.java"
 }
 
-# run_dexer D8|R8 ARGS...
+# run_dexer MAIN ARGS...: MAIN is a class or a source file with the command line of D8 or R8.
 run_dexer() {
     local framework dexer jdk
     framework=$(artifact "$android_framework")
     dexer=$(artifact "$android_dexer")
     jdk=$(dirname "$(dirname "$(realpath "$(command -v javac)")")")
-    java -XX:TieredStopAtLevel=1 -cp "$dexer" "com.android.tools.r8.$1" --release \
+    java -XX:TieredStopAtLevel=1 -cp "$dexer" "$1" --release \
         --min-api $android_min_sdk --lib "$framework" --lib "$jdk" "${@:2}"
 }
 
@@ -156,7 +156,7 @@ build_apk() (
     code=$(next_version_code "$signing")
 
     compile_shell "$work" "$code"
-    run_dexer D8 --output "$work/pack" "$work"/classes/dev/palmtune/*.class
+    run_dexer com.android.tools.r8.D8 --output "$work/pack" "$work"/classes/dev/palmtune/*.class
     (cd "$work/pack" && zip -qrXD9 ../resources.apk .)
     zipalign -f -p 4 "$work/resources.apk" "$work/aligned.apk"
     apksigner sign --ks "$signing/key.p12" --ks-pass "file:$signing/password" \
