@@ -28,11 +28,14 @@ target_link_libraries(palmtune_library PUBLIC PkgConfig::DEPENDENCIES ${MBEDCRYP
 # Each folder uses only those before it.
 block()
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  foreach(folder base device gguf text kernels engine store tune lab chat server cli)
+  foreach(folder base device gguf text kernels engine store tune lab phone chat server cli)
     add_subdirectory(src/${folder})
   endforeach()
 endblock()
 add_subdirectory(web)
+if(PALMTUNE_MUSL)
+  add_subdirectory(src/musl)
+endif()
 
 if(NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(bench)

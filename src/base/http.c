@@ -6,10 +6,22 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/numbers.h"
+#include "base/shell.h"
+#include "base/shell_http.h"
 
-enum { POLL_MILLISECONDS = 25, MAX_REDIRECTS = 10, MAX_COLLECTED_MB = 64, PIECE_BYTES = 1 << 18 };
+enum { POLL_MILLISECONDS = 25, MAX_COLLECTED_MB = 64, PIECE_BYTES = 1 << 18 };
+
+// Only Android's own C library knows how Android resolves names and where it keeps certificates.
+#ifdef __BIONIC__
+enum { KNOWS_ANDROID = true };
+#else
+enum { KNOWS_ANDROID = false };
+#endif
 
 typedef struct transfer {
     const pt_http_request *request;
@@ -21,6 +33,14 @@ typedef struct transfer {
 } transfer;
 
 const char *pt_http_header(const pt_http_head *head, const char *name) {
+    const char *key;
+    const json_t *value;
+    json_object_foreach(head->headers, key, value) {
+        if (strcasecmp(key, name) == 0)
+            return pt_json_span(value).data;
+    }
+    if (!head->transfer)
+        return "";
     struct curl_header *header;
     return curl_easy_header(head->transfer, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK
                ? header->value
@@ -49,20 +69,36 @@ static size_t receive(const char *data, size_t one, size_t size, void *work) {
     return deliver(work, (pt_span){data, size}) ? size : CURL_WRITEFUNC_ERROR;
 }
 
+static void set_authorities(CURL *easy) {
+    static const char *const on_android[] = {"/apex/com.android.conscrypt/cacerts",
+                                             "/system/etc/security/cacerts"};
+    const char *file = getenv("SSL_CERT_FILE");
+    if (file && *file) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, file);
+        return;
+    }
+    for (size_t i = 0; !KNOWS_ANDROID && i < PT_COUNT(on_android); i++) {
+        if (stat(on_android[i], &(struct stat){0}) == 0) {
+            curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
+            curl_easy_setopt(easy, CURLOPT_CAPATH, on_android[i]);
+            return;
+        }
+    }
+}
+
 static void set_route(CURL *easy, const pt_http_request *request) {
     bool secure = strncasecmp(request->url, "https:", strlen("https:")) == 0;
     curl_easy_setopt(easy, CURLOPT_URL, request->url);
     curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(easy, CURLOPT_REDIR_PROTOCOLS_STR, secure ? "https" : "http,https");
     curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 1L);
-    curl_easy_setopt(easy, CURLOPT_MAXREDIRS, (long)MAX_REDIRECTS);
-    const char *authorities = getenv("SSL_CERT_FILE");
-    if (authorities && *authorities)
-        curl_easy_setopt(easy, CURLOPT_CAINFO, authorities);
-    if (request->socket_path) {
+    curl_easy_setopt(easy, CURLOPT_MAXREDIRS, (long)PT_HTTP_MAX_REDIRECTS);
+    curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+    set_authorities(easy);
+    if (request->socket_path)
         curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, request->socket_path);
+    if (request->socket_path || request->no_proxy)
         curl_easy_setopt(easy, CURLOPT_PROXY, "");
-    }
     if (request->stall_seconds > 0) {
         long seconds = lround(ceil(request->stall_seconds));
         curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, seconds);
@@ -92,6 +128,17 @@ static void set_message(CURL *easy, const pt_http_request *request) {
     }
 }
 
+static bool explain(const transfer *work, CURLcode code) {
+    const char *reason = *work->reason ? work->reason : curl_easy_strerror(code);
+    if (code == CURLE_COULDNT_RESOLVE_HOST && !KNOWS_ANDROID &&
+        access("/etc/resolv.conf", F_OK) != 0)
+        return PT_FAIL(work->error,
+                       "%s; without /etc/resolv.conf, as on Android, this build can look up no "
+                       "name: download the file another way, then use 'palmtune import'",
+                       reason);
+    return PT_FAIL(work->error, "%s", reason);
+}
+
 // The multi interface, since the easy one looks for a cancel only once a second when no data comes.
 static bool drive(transfer *work, CURLM *multi, const pt_progress *progress) {
     CURLMcode code = curl_multi_add_handle(multi, work->easy);
@@ -108,8 +155,7 @@ static bool drive(transfer *work, CURLM *multi, const pt_progress *progress) {
     if (!end)
         return PT_FAIL(work->error, "the request failed: %s", curl_multi_strerror(code));
     if (end->data.result != CURLE_OK)
-        return PT_FAIL(work->error, "%s",
-                       *work->reason ? work->reason : curl_easy_strerror(end->data.result));
+        return explain(work, end->data.result);
     return work->head.status || deliver(work, pt_span_of(""));
 }
 
@@ -121,6 +167,8 @@ bool pt_http_send(const pt_http_request *request, const pt_progress *progress, l
                   pt_error *error) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_curl);
+    if (pt_shell_is_open() && !request->socket_path)
+        return pt_shell_http_send(request, progress, status, error);
     transfer work = {.request = request, .easy = curl_easy_init(), .error = error};
     CURLM *multi = curl_multi_init();
     bool sent = (work.easy && multi) || PT_FAIL(error, "libcurl cannot start");

@@ -1,4 +1,5 @@
 add_executable(palmtune
+  app.c
   backend.c
   bench.c
   bench_output.c
@@ -21,6 +22,7 @@ add_executable(palmtune
   models.c
   options.c
   perplexity.c
+  phone.c
   pull.c
   reply_options.c
   reply_output.c

@@ -5,6 +5,7 @@
 #include "cli/console.h"
 #include "cli/options.h"
 
+bool cli_app(const cli_call *call, pt_error *error);
 bool cli_backend(const cli_call *call, pt_error *error);
 bool cli_bench(const cli_call *call, pt_error *error);
 bool cli_capture(const cli_call *call, pt_error *error);
@@ -17,6 +18,7 @@ bool cli_import(const cli_call *call, pt_error *error);
 bool cli_lab(const cli_call *call, pt_error *error);
 bool cli_models(const cli_call *call, pt_error *error);
 bool cli_perplexity(const cli_call *call, pt_error *error);
+bool cli_phone(const cli_call *call, pt_error *error);
 bool cli_pull(const cli_call *call, pt_error *error);
 bool cli_rm(const cli_call *call, pt_error *error);
 bool cli_run(const cli_call *call, pt_error *error);

@@ -19,6 +19,7 @@ static const struct {
     {"backend", cli_backend, "Name builds of llama.cpp, and choose where models run"},
     {"capture", cli_capture, "Copy what 'device' reads into a folder, for a bug report"},
     {"lab", cli_lab, "List, compare, import and export results"},
+    {"phone", cli_phone, "Measure kernels and builds of llama.cpp on a phone, over adb"},
     {"models", cli_models, "List the models that are here, and those to download"},
     {"pull", cli_pull, "Download a model into the library"},
     {"import", cli_import, "Copy a GGUF file into the library"},
@@ -28,6 +29,7 @@ static const struct {
     {"perplexity", cli_perplexity, "Measure how well a model predicts a text"},
     {"tokenize", cli_tokenize, "Show the tokens that a model makes of a text"},
     {"template", cli_template, "Show the prompt for an OpenAI chat request on standard input"},
+    {"app", cli_app, "Serve for the Android app, which speaks on standard input and output"},
 };
 
 static void print_help(FILE *stream) {

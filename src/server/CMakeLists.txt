@@ -1,11 +1,14 @@
 target_sources(palmtune_library PRIVATE
   access.c
+  app/app.c
+  app/inbox.c
   completion.c
   console/bell.c
   console/call.c
   console/chats.c
   console/console.c
   console/events.c
+  console/export.c
   console/lab.c
   console/log.c
   console/measuring.c

@@ -1,5 +1,7 @@
 """The Chat tab, with models whose replies are known."""
 
+import contextlib
+import sqlite3
 from collections.abc import Callable
 from pathlib import Path
 
@@ -145,9 +147,8 @@ def test_stop_before_the_server_has_answered_send(user: Visit, console: Console)
     user.send("Sing!")
     user.tap("Stop")
     held[0].continue_()
-    expect(user.box).to_have_value("Sing!")
-    expect(user.button("Send")).to_be_visible()
-    shows(user)
+    expect(user.button("Regenerate")).to_be_enabled()
+    shows(user, "Sing!")
 
 
 def test_a_message_waits_behind_a_measurement(user: Visit, console: Console) -> None:
@@ -161,6 +162,19 @@ def test_a_message_waits_behind_a_measurement(user: Visit, console: Console) -> 
     shows(user, "First.", "Noted well.", "Second?", "Yes, é🙂")
 
 
+def test_a_slow_reply_names_a_cause_and_a_remedy(
+    visit: Callable, console: Console, palmtune: Program, actor: Path
+) -> None:
+    console.run("/api/sweeps", {"model": "actor", "apply": True})
+    with contextlib.closing(sqlite3.connect(palmtune.home / "palmtune.db")) as database, database:
+        database.execute("UPDATE tuned SET decode_rate = 1e12")
+    console("PATCH /api/models/actor", {"context": "256"})
+    reply = visit().say("Sing!")
+    slow = console("GET /api/chats/1")["messages"][-1]["reply"]["slow"]
+    for words in ["the context is full", "Slower than the tuned", slow["text"], slow["remedy"]]:
+        expect(reply).to_contain_text(words, ignore_case=True)
+
+
 def test_a_reply_outlasts_a_reload_and_stops(
     visit: Callable, console: Console, palmtune: Program, real_gguf: Callable
 ) -> None:
@@ -170,12 +184,12 @@ def test_a_reply_outlasts_a_reload_and_stops(
     chat = console.say("Hello.", settings=settings | {"max_tokens": 1})["chat"]
     console(f"PATCH /api/chats/{chat}", {"settings": {"max_tokens": None}})
     user = visit()
-    user.send("Tell a long story.")
+    user.send(question := "Explain how bread is baked.")
     writing = user.page.locator("article[aria-busy=true]")
     expect(writing).to_be_visible()
     user.page.reload()
     expect(writing).to_be_visible()
-    expect(user.page.get_by_text("Tell a long story.", exact=True).last).to_be_visible()
+    expect(user.page.get_by_text(question, exact=True).last).to_be_visible()
     expect(user.page.get_by_role("article")).to_have_count(2)
     user.tap("Stop")
     expect(user.replies.last).to_contain_text("Stopped")

@@ -44,10 +44,14 @@ static void publish(pt_task *task) {
     pt_bell_ring(tasks->bell);
 }
 
-void pt_task_emit(pt_task *task, json_t *event) {
-    pthread_mutex_lock(&task->tasks->lock);
+static void add_event(pt_task *task, json_t *event) {
     pt_buffer_add_text(&task->events, ",");
     pt_add_answer_json(&task->events, event);
+}
+
+void pt_task_emit(pt_task *task, json_t *event) {
+    pthread_mutex_lock(&task->tasks->lock);
+    add_event(task, event);
     publish(task);
 }
 
@@ -142,8 +146,12 @@ static bool is_old(const pt_task *task, int64_t kept) {
     return has_ended(task) && newer >= kept;
 }
 
+static int64_t chat_of(const pt_task *task) {
+    return json_integer_value(json_object_get(task->shown, "chat"));
+}
+
 static bool is_of_chat(const pt_task *task, int64_t chat) {
-    return json_integer_value(json_object_get(task->shown, "chat")) == chat;
+    return chat_of(task) == chat;
 }
 
 static bool is_any(const pt_task *task, int64_t key) {
@@ -182,6 +190,25 @@ static json_t *describe(const pt_task *task) {
     return head;
 }
 
+static bool check_alone(const pt_task *task, pt_error *error) {
+    int64_t chat = task->kind->is_alone_in_chat ? chat_of(task) : 0;
+    for (const pt_task *other = task->tasks->first; chat && other; other = other->next)
+        if (other->kind == task->kind && is_of_chat(other, chat) && !has_ended(other))
+            return PT_REFUSE(error, PT_CAUSE_REQUEST,
+                             "chat %" PRId64 " has a %s under way; wait for it, or stop it", chat,
+                             task->kind->name);
+    return true;
+}
+
+static bool take_on(pt_task *task, pt_error *error) {
+    json_t *event = NULL;
+    bool accepted =
+        !task->kind->accept || task->kind->accept(task->work, task->shown, &event, error);
+    if (event)
+        add_event(task, event);
+    return accepted;
+}
+
 static bool launch(pt_task *task, pt_error *error) {
     if (task->kind->place != PT_TASK_BESIDE)
         return pt_worker_submit(task->tasks->worker, &task->job, error);
@@ -206,8 +233,11 @@ json_t *pt_tasks_start(pt_tasks *tasks, const pt_task_kind *kind, json_t *shown,
     pthread_mutex_lock(&tasks->lock);
     *task = (pt_task){tasks,         kind, ++tasks->last_id, work, {.run = run, .context = task},
                       .shown = shown};
-    if (!pt_json_made(shown, error) || !launch(task, error)) {
+    if (!pt_json_made(shown, error) || !check_alone(task, error) || !launch(task, error) ||
+        !take_on(task, error)) {
+        task->cancelled = true;
         pthread_mutex_unlock(&tasks->lock);
+        pt_worker_withdraw(tasks->worker, &task->job);
         free_task(task);
         return NULL;
     }
@@ -220,15 +250,23 @@ json_t *pt_tasks_start(pt_tasks *tasks, const pt_task_kind *kind, json_t *shown,
     return pt_json_made(head, error);
 }
 
-bool pt_tasks_cancel(pt_tasks *tasks, int64_t id, pt_error *error) {
+// The lock is held after a success.
+static pt_task *take(pt_tasks *tasks, int64_t id, pt_error *error) {
     pthread_mutex_lock(&tasks->lock);
     pt_task *task = tasks->first;
     while (task && task->id != id)
         task = task->next;
     if (!task) {
         pthread_mutex_unlock(&tasks->lock);
-        return PT_REFUSE(error, PT_CAUSE_NOT_FOUND, "there is no task %" PRId64, id);
+        (void)PT_REFUSE(error, PT_CAUSE_NOT_FOUND, "there is no task %" PRId64, id);
     }
+    return task;
+}
+
+bool pt_tasks_cancel(pt_tasks *tasks, int64_t id, pt_error *error) {
+    pt_task *task = take(tasks, id, error);
+    if (!task)
+        return false;
     task->cancelled = true;
     if (task->state == WAITING)
         task->state = CANCELLED;
@@ -262,6 +300,50 @@ static void write_task(const pt_task *task, size_t sent, pt_buffer *text) {
     pt_buffer_add_text(text, "]}");
 }
 
+json_t *pt_tasks_get(pt_tasks *tasks, int64_t id, pt_error *error) {
+    const pt_task *task = take(tasks, id, error);
+    if (!task)
+        return NULL;
+    pt_buffer text = {0};
+    write_task(task, 0, &text);
+    pthread_mutex_unlock(&tasks->lock);
+    json_t *whole = text.failed ? NULL : json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
+    pt_buffer_free(&text);
+    return pt_json_made(whole, error);
+}
+
+bool pt_tasks_run_in(pt_tasks *tasks, pt_task_place place) {
+    pthread_mutex_lock(&tasks->lock);
+    const pt_task *task = tasks->first;
+    while (task && (has_ended(task) || task->kind->place != place))
+        task = task->next;
+    pthread_mutex_unlock(&tasks->lock);
+    return task != NULL;
+}
+
+typedef struct task_key {
+    char text[24];
+} task_key;
+
+static task_key key_of(const pt_task *task) {
+    task_key key;
+    snprintf(key.text, sizeof key.text, "%" PRId64, task->id);
+    return key;
+}
+
+bool pt_tasks_only_go_on(pt_tasks *tasks, const json_t *seen) {
+    bool one_runs = false;
+    bool one_moved = false;
+    pthread_mutex_lock(&tasks->lock);
+    for (const pt_task *task = tasks->first; task; task = task->next) {
+        const json_t *had = json_object_get(seen, key_of(task).text);
+        one_runs |= task->state == RUNNING;
+        one_moved |= !had || pt_json_number_at(had, "state") != (double)task->state;
+    }
+    pthread_mutex_unlock(&tasks->lock);
+    return one_runs && !one_moved;
+}
+
 void pt_tasks_write_news(pt_tasks *tasks, json_t *seen, pt_buffer *text) {
     json_t *before = json_copy(seen);
     json_t *ids = json_array();
@@ -270,19 +352,18 @@ void pt_tasks_write_news(pt_tasks *tasks, json_t *seen, pt_buffer *text) {
     pt_buffer_add_text(text, "\"tasks\":[");
     pthread_mutex_lock(&tasks->lock);
     for (const pt_task *task = tasks->first; task; task = task->next) {
-        char key[24];
-        snprintf(key, sizeof key, "%" PRId64, task->id);
-        const json_t *had = json_object_get(before, key);
+        task_key key = key_of(task);
+        const json_t *had = json_object_get(before, key.text);
         // What a task waits behind changes with the others.
         if (task->state == WAITING || pt_json_number_at(had, "version") != (double)task->version) {
             pt_buffer_add_text(text, separator);
             write_task(task, (size_t)pt_json_number_at(had, "sent"), text);
             separator = ",";
         }
-        text->failed |=
-            json_object_set_new(seen, key,
-                                json_pack("{sI sI}", "version", (json_int_t)task->version, "sent",
-                                          (json_int_t)task->events.size)) != 0;
+        text->failed |= json_object_set_new(seen, key.text,
+                                            json_pack("{si sI sI}", "state", (int)task->state,
+                                                      "version", (json_int_t)task->version, "sent",
+                                                      (json_int_t)task->events.size)) != 0;
         json_array_append_new(ids, json_integer(task->id));
     }
     pthread_mutex_unlock(&tasks->lock);

@@ -21,6 +21,10 @@ typedef struct pt_task_kind {
     json_t *(*run)(void *work, pt_task *task, pt_runner *runner, const pt_progress *progress,
                    pt_error *error);
     void (*release)(void *work); // When the task is forgotten.
+    // Optional, for work on the worker. It is called under the tasks' lock, once the task has its
+    // place in the queue and before it can run. It may change `shown`, and give a first event.
+    bool (*accept)(void *work, json_t *shown, json_t **event, pt_error *error);
+    bool is_alone_in_chat; // A second one is refused until the first has ended.
 } pt_task_kind;
 
 typedef struct pt_tasks {
@@ -36,6 +40,12 @@ typedef struct pt_tasks {
 json_t *pt_tasks_start(pt_tasks *tasks, const pt_task_kind *kind, json_t *shown, void *work,
                        pt_error *error);
 
+// The task with all its events so far.
+json_t *pt_tasks_get(pt_tasks *tasks, int64_t id, pt_error *error);
+
+// Whether one runs there, or waits to.
+bool pt_tasks_run_in(pt_tasks *tasks, pt_task_place place);
+
 bool pt_tasks_cancel(pt_tasks *tasks, int64_t id, pt_error *error);
 
 // Visits the tasks of a kind that are done. The visitor may change their results.
@@ -50,6 +60,9 @@ void pt_tasks_end(pt_tasks *tasks);
 // Writes the members "tasks" and "ids" of an update. `seen` is an object that starts empty, and
 // remembers what one reader has had.
 void pt_tasks_write_news(pt_tasks *tasks, json_t *seen, pt_buffer *text);
+
+// Whether a task runs, and none has come or changed its state since that reader's last update.
+bool pt_tasks_only_go_on(pt_tasks *tasks, const json_t *seen);
 
 // For a task's own run. Each takes over the value.
 void pt_task_emit(pt_task *task, json_t *event);
