@@ -40,7 +40,7 @@ def tensors_of(path):
 
 
 @pytest.mark.parametrize("kind", [Type.F16, Type.Q8_0, Type.Q4_0], ids=lambda kind: kind.name)
-@pytest.mark.parametrize("family", ["llama", "qwen2", "qwen3"])
+@pytest.mark.parametrize("family", ["llama", "qwen2", "qwen3", "smollm3"])
 def test_every_tensor_has_the_reference_bytes(family, kind, convert, tmp_path):
     folder = make_folder(tmp_path / "model", family, head_dim=32)
     weights = load_file(folder / "model.safetensors")
@@ -58,7 +58,7 @@ def test_every_tensor_has_the_reference_bytes(family, kind, convert, tmp_path):
     for name, original in weights.items():
         tensor = tensors[names.get_name(name, try_suffixes=(".weight", ".bias"))]
         values = original
-        if family == "llama" and name.endswith(("q_proj.weight", "k_proj.weight")):
+        if family in {"llama", "smollm3"} and name.endswith(("q_proj.weight", "k_proj.weight")):
             values = values.reshape(-1, 2, 16, 64).swapaxes(1, 2).reshape(values.shape)
         expected = Type.Q8_0 if (name, kind) == ("lm_head.weight", Type.Q4_0) else kind
         assert tensor.tensor_type == (expected if values.ndim == 2 else Type.F32), name
@@ -66,7 +66,7 @@ def test_every_tensor_has_the_reference_bytes(family, kind, convert, tmp_path):
         assert tensor.data.tobytes() == gguf.quantize(values, tensor.tensor_type).tobytes(), name
 
 
-@pytest.mark.parametrize("family", ["llama", "qwen2", "qwen3"])
+@pytest.mark.parametrize("family", ["llama", "qwen2", "qwen3", "smollm3"])
 def test_llama_cpp_runs_the_result(family, convert, llama_cpp, tmp_path):
     path = convert(make_folder(tmp_path / "model", family, head_dim=16), "--outtype", "q4_0")
     options = ["-p", "8", "-n", "2", "-r", "1", "-t", "1", "-o", "json"]

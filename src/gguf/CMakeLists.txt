@@ -2,7 +2,11 @@ target_sources(palmtune_library PRIVATE
   convert/config.c
   convert/convert.c
   convert/folder.c
+  convert/layer_config.c
+  convert/originals.c
   convert/pipeline.c
+  convert/rope_config.c
+  convert/settings.c
   convert/safetensors.c
   convert/tokenizer.c
   convert/tokens.c

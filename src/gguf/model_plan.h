@@ -87,7 +87,7 @@ typedef enum pt_special_role {
     PT_SPECIAL_COUNT,
 } pt_special_role;
 
-// Byte-level BPE has merges; SentencePiece has scores.
+// Byte-level BPE has merges; SentencePiece has scores; Gemma 4 has both, and uses the merges.
 typedef struct pt_vocabulary_plan {
     const char *pre_tokenizer;
     size_t count;

@@ -26,13 +26,15 @@ static void put_vocabulary(pt_gguf_writer *writer, const pt_vocabulary_plan *voc
         [PT_SPECIAL_PADDING] = "tokenizer.ggml.padding_token_id",
     };
     pt_gguf_put_string(writer, "tokenizer.ggml.model",
-                       pt_span_of(vocabulary->scores ? "llama" : "gpt2"));
+                       pt_span_of(!vocabulary->scores  ? "gpt2"
+                                  : vocabulary->merges ? "gemma4"
+                                                       : "llama"));
     pt_gguf_put_string(writer, "tokenizer.ggml.pre", pt_span_of(vocabulary->pre_tokenizer));
     pt_gguf_put_strings(writer, "tokenizer.ggml.tokens", vocabulary->tokens, vocabulary->count);
     pt_gguf_put_i32s(writer, "tokenizer.ggml.token_type", vocabulary->types, vocabulary->count);
     if (vocabulary->scores)
         pt_gguf_put_floats(writer, "tokenizer.ggml.scores", vocabulary->scores, vocabulary->count);
-    else
+    if (vocabulary->merges)
         pt_gguf_put_strings(writer, "tokenizer.ggml.merges", vocabulary->merges,
                             vocabulary->merge_count);
     for (size_t i = 0; i < PT_SPECIAL_COUNT; i++)

@@ -16,7 +16,7 @@ static const struct {
     [PT_TENSOR_KEY] = {"attn_k", "self_attn.k_proj"},
     [PT_TENSOR_VALUE] = {"attn_v", "self_attn.v_proj"},
     [PT_TENSOR_QUERY_KEY_VALUE] = {"attn_qkv", "self_attn.qkv_proj"},
-    [PT_TENSOR_HEAD_GATE] = {"attn_gate", "self_attn.g_proj"},
+    [PT_TENSOR_HEAD_GATE] = {"attn_gate", ""},
     [PT_TENSOR_ATTENTION_OUTPUT] = {"attn_output", "self_attn.o_proj"},
     [PT_TENSOR_CONVOLUTION_INPUT] = {"shortconv.in_proj", "conv.in_proj"},
     [PT_TENSOR_CONVOLUTION_OUTPUT] = {"shortconv.out_proj", "conv.out_proj"},
@@ -53,6 +53,18 @@ static const struct {
     [PT_TENSOR_ROPE_LONG_FACTORS] = {"rope_factors_long.weight", ""},
 };
 
+static const char *const lfm2_names[PT_TENSOR_ROLES] = {
+    [PT_TENSOR_ATTENTION_OUTPUT] = "self_attn.out_proj",
+    [PT_TENSOR_GATE] = "feed_forward.w1",
+    [PT_TENSOR_UP] = "feed_forward.w3",
+    [PT_TENSOR_DOWN] = "feed_forward.w2",
+    [PT_TENSOR_MIXER_NORM] = "operator_norm.weight",
+    [PT_TENSOR_FEED_FORWARD_NORM] = "ffn_norm.weight",
+    [PT_TENSOR_OUTPUT_NORM] = "model.embedding_norm.weight",
+    [PT_TENSOR_QUERY_NORM] = "self_attn.q_layernorm.weight",
+    [PT_TENSOR_KEY_NORM] = "self_attn.k_layernorm.weight",
+};
+
 typedef enum need {
     NEVER,
     RARELY,  // We do not write it, but a file may have it.
@@ -81,6 +93,14 @@ static const char *name_of(const pt_family_plan *family, pt_tensor_role role) {
     return own ? own : names[role].gguf;
 }
 
+static const char *transformers_name_of(const pt_family_plan *family, pt_tensor_role role) {
+    if (family == &pt_plan_lfm2 && lfm2_names[role])
+        return lfm2_names[role];
+    if (role == PT_TENSOR_FEED_FORWARD_NORM && family->has_post_norms)
+        return "pre_feedforward_layernorm.weight";
+    return names[role].transformers;
+}
+
 static void add(tensor_list *list, need needed, pt_tensor_plan planned) {
     if (needed < list->least)
         return;
@@ -91,7 +111,7 @@ static void add(tensor_list *list, need needed, pt_tensor_plan planned) {
     *tensor = planned;
     tensor->is_optional = needed != ALWAYS;
     const char *name = name_of(list->model->family, tensor->role);
-    const char *transformers_name = names[tensor->role].transformers;
+    const char *transformers_name = transformers_name_of(list->model->family, tensor->role);
     const char *kind = tensor->is_bias ? ".bias" : pt_is_matrix(tensor) ? ".weight" : "";
     if (list->layer == OUTSIDE_LAYERS) {
         snprintf(tensor->name, PT_GGUF_NAME_SIZE, "%s%s", name, kind);

@@ -23,8 +23,11 @@ SETTINGS = [(70, "f16"), (1, "q8_0"), (70, "q8_0"), (1, "f16")]
 RESOLUTION = 2e-5
 
 
-def run_llama(program: str, *args: object, until: str = "") -> str:
-    """Both outputs of a run that matched `until`: it can exit before logging its last lines."""
+def run_llama(program: str | Path, *args: object, until: str = "") -> str:
+    """Both outputs of a run that matched `until`: it can exit before logging its last lines.
+
+    A whole path names another build's program than Debian's.
+    """
     command = [unpacked_by("llama-cpp") / program, *map(str, args)]
     for _ in range(20):
         result = subprocess.run(command, capture_output=True, errors="replace", check=False)
@@ -48,10 +51,11 @@ class Reference:
     model: Path
     context: int
     chunks: int
+    perplexity: str | Path = "llama-perplexity"
 
     @property
     def _name(self) -> str:
-        llama_cpp = (unpacked_by("llama-cpp") / "llama-perplexity").stat().st_mtime_ns
+        llama_cpp = (unpacked_by("llama-cpp") / self.perplexity).stat().st_mtime_ns
         inputs = f"{digest(self.model)}-{digest(ENGLISH)}-{self.context}x{self.chunks}"
         return f"references/{llama_cpp}/{inputs}"
 
@@ -63,9 +67,10 @@ class Reference:
     def exact_logits(self) -> Path:
         def make(path: Path) -> None:
             model = path.with_suffix(".gguf")
-            run_llama("llama-quantize", "--allow-requantize", self.model, model, "F32")
+            quantize = Path(self.perplexity).with_name("llama-quantize")
+            run_llama(quantize, "--allow-requantize", self.model, model, "F32")
             exact = ["-fa", "off", "-ctk", "f32", "-ctv", "f32", "--kl-divergence-base", path]
-            run_llama("llama-perplexity", "-m", model, "-f", ENGLISH, *self._sizes, *exact)
+            run_llama(self.perplexity, "-m", model, "-f", ENGLISH, *self._sizes, *exact)
 
         return cached_file(f"{self._name}.logits", make)
 
@@ -74,16 +79,19 @@ class Reference:
         """The same for llama-perplexity and for palmtune."""
         return ["--kl-divergence", "--kl-divergence-base", self.exact_logits, *self._sizes]
 
-    def llama_kld(self, cache_type: str) -> float:
+    def llama_kld(self, cache_type: str, model: Path | None = None) -> float:
         # The last chunk's row has the mean so far. A short text gets no summary after it.
         before_kld = rf"\n +{self.chunks}(?: +\S+ ± +\S+){{2}}"
 
         def make(path: Path) -> None:
             flags = [*self.flags, "-ctk", cache_type, "-ctv", cache_type]
             until = f"{before_kld}.*%"
-            path.write_text(run_llama("llama-perplexity", "-m", self.model, *flags, until=until))
+            path.write_text(
+                run_llama(self.perplexity, "-m", model or self.model, *flags, until=until)
+            )
 
-        return figure(cached_file(f"{self._name}-{cache_type}.txt", make).read_text(), before_kld)
+        name = f"{self._name}-{digest(model) if model else ''}{cache_type}.txt"
+        return figure(cached_file(name, make).read_text(), before_kld)
 
     def bound(self, cache_type: str) -> float:
         return 2 * self.llama_kld(cache_type) + RESOLUTION

@@ -1,56 +1,58 @@
 #include "gguf/convert/config.h"
 
-#include <float.h>
-
 #include "base/numbers.h"
+#include "gguf/convert/layer_config.h"
+#include "gguf/convert/rope_config.h"
+#include "gguf/convert/settings.h"
 
-enum { MAX_LAYERS = 1024, MAX_HEADS = 1024, MAX_LENGTH = 1 << 20, MAX_CONTEXT = 1 << 30 };
+// Each model_type, with what Transformers takes where published files leave a setting out.
+static const pt_model_plan defaults[] = {
+    {"llama", &pt_plan_llama, .norm_epsilon = 1e-6F, .rope.base = 1e4F, .has_output = true},
+    {"qwen2", &pt_plan_qwen2, .norm_epsilon = 1e-6F, .rope.base = 1e4F, .has_output = true},
+    {"qwen3", &pt_plan_qwen3, .norm_epsilon = 1e-6F, .rope.base = 1e4F, .has_output = true},
+    {"qwen3_5_text", &pt_plan_qwen35, .norm_epsilon = 1e-6F, .rope.base = 1e4F, .has_output = true},
+    {"gemma3_text", &pt_plan_gemma3, .heads = 8, .kv_heads = 4, .head_size = 256,
+     .vocabulary = 262208, .context = 131072, .norm_epsilon = 1e-6F, .rope.base = 1e6F},
+    {"gemma4_text", &pt_plan_gemma4, .head_size = 256, .norm_epsilon = 1e-6F, .rope.base = 1e6F},
+    {"lfm2", &pt_plan_lfm2, .norm_epsilon = 1e-5F, .rope.base = 1e6F},
+    {"phi3", &pt_plan_phi3, .norm_epsilon = 1e-5F, .rope.base = 1e4F, .has_output = true},
+    {"smollm3", &pt_plan_smollm3, .norm_epsilon = 1e-6F, .rope.base = 2e6F},
+    {"ministral3", &pt_plan_mistral3, .norm_epsilon = 1e-5F, .rope.base = 1e6F},
+};
 
-// The two readers take an absent key only when *value already holds a default above zero.
-static bool read_count(const json_t *object, const char *key, size_t limit, uint32_t *value,
-                       pt_error *error) {
-    json_t *member = pt_json_member(object, key);
-    size_t count;
-    if (!member)
-        return *value > 0 || PT_FAIL(error, "%s is missing", key);
-    if (!pt_json_index(member, limit + 1, &count) || count == 0)
-        return PT_FAIL(error, "%s must be a whole number from 1 to %zu", key, limit);
-    *value = (uint32_t)count;
-    return true;
+const json_t *pt_text_config(const json_t *config) {
+    const json_t *text = json_object_get(config, "text_config");
+    return json_is_object(text) ? text : config;
 }
 
-static bool read_real(const json_t *object, const char *key, float *value, pt_error *error) {
-    json_t *member = pt_json_member(object, key);
-    if (!member)
-        return *value > 0 || PT_FAIL(error, "%s is missing", key);
-    double number = json_number_value(member);
-    if (number < FLT_MIN || number > FLT_MAX)
-        return PT_FAIL(error, "%s must be a number above 0", key);
-    *value = (float)number;
-    return true;
+static bool read_defaults(const json_t *config, pt_model_plan *model, pt_error *error) {
+    pt_span type = pt_json_span_at(config, "model_type");
+    for (size_t i = 0; i < PT_COUNT(defaults); i++) {
+        *model = defaults[i];
+        if (pt_span_is(type, model->name))
+            return true;
+    }
+    pt_error_set(error, "the model_type '%.*s' is not supported, only", PT_SPAN_ARGUMENTS(type));
+    for (size_t i = 0; i < PT_COUNT(defaults); i++)
+        pt_error_set(error, "%s%s %s", error->message, i ? "," : "", defaults[i].name);
+    error->cause = PT_CAUSE_UNSUPPORTED;
+    return false;
 }
 
-static bool read_if_present(const json_t *object, const char *key, float *value, pt_error *error) {
-    return !pt_json_member(object, key) || read_real(object, key, value, error);
+static bool read_length(const json_t *config, const char *key, uint32_t *value, pt_error *error) {
+    return pt_setting_count(config, key, PT_MAX_CONFIG_LENGTH, value, error);
 }
 
-static bool read_family(const json_t *config, pt_model_plan *model, pt_error *error) {
-    model->family = pt_family_find("model_type", pt_json_span_at(config, "model_type"), error);
-    return model->family != NULL;
-}
-
-static bool read_sizes(const json_t *config, pt_model_plan *model, pt_error *error) {
-    if (!read_count(config, "num_hidden_layers", MAX_LAYERS, &model->layers, error) ||
-        !read_count(config, "hidden_size", MAX_LENGTH, &model->width, error) ||
-        !read_count(config, "intermediate_size", MAX_LENGTH, &model->feed_forward, error) ||
-        !read_count(config, "vocab_size", MAX_LENGTH, &model->vocabulary, error) ||
-        !read_count(config, "max_position_embeddings", MAX_CONTEXT, &model->context, error) ||
-        !read_count(config, "num_attention_heads", MAX_HEADS, &model->heads, error))
+static bool read_heads(const json_t *config, pt_model_plan *model, pt_error *error) {
+    if (!pt_setting_count(config, "num_attention_heads", PT_MAX_CONFIG_HEADS, &model->heads, error))
         return false;
-    model->kv_heads = model->heads;
-    model->head_size = model->width / model->heads;
-    if (!read_count(config, "num_key_value_heads", MAX_HEADS, &model->kv_heads, error) ||
-        !read_count(config, "head_dim", MAX_LENGTH, &model->head_size, error))
+    if (!model->kv_heads)
+        model->kv_heads = model->heads;
+    if (!model->head_size)
+        model->head_size = model->width / model->heads;
+    if (!pt_setting_count(config, "num_key_value_heads", PT_MAX_CONFIG_HEADS, &model->kv_heads,
+                          error) ||
+        !read_length(config, "head_dim", &model->head_size, error))
         return false;
     if (model->heads % model->kv_heads != 0)
         return PT_FAIL(error, "%u attention heads cannot share %u key-value heads evenly",
@@ -59,83 +61,48 @@ static bool read_sizes(const json_t *config, pt_model_plan *model, pt_error *err
            PT_FAIL(error, "heads of %u values cannot be rotated in pairs", model->head_size);
 }
 
-static bool read_llama3(const json_t *settings, pt_rope_plan *rope, pt_error *error) {
-    rope->scaling = PT_PLAN_ROPE_LLAMA3;
-    return read_real(settings, "low_freq_factor", &rope->low_frequency_factor, error) &&
-           read_real(settings, "high_freq_factor", &rope->high_frequency_factor, error) &&
-           (rope->high_frequency_factor >= rope->low_frequency_factor ||
-            PT_FAIL(error, "high_freq_factor must not be below low_freq_factor"));
+static bool read_sizes(const json_t *config, pt_model_plan *model, pt_error *error) {
+    const char *feed_forward =
+        pt_json_member(config, "block_ff_dim") ? "block_ff_dim" : "intermediate_size";
+    const char *epsilon = model->family == &pt_plan_lfm2 ? "norm_eps" : "rms_norm_eps";
+    return pt_setting_count(config, "num_hidden_layers", PT_MAX_LAYERS, &model->layers, error) &&
+           read_length(config, "hidden_size", &model->width, error) &&
+           read_length(config, feed_forward, &model->feed_forward, error) &&
+           read_length(config, "vocab_size", &model->vocabulary, error) &&
+           pt_setting_count(config, "max_position_embeddings", PT_MAX_CONFIG_CONTEXT,
+                            &model->context, error) &&
+           read_heads(config, model, error) &&
+           pt_setting_real(config, epsilon, &model->norm_epsilon, error);
 }
 
-static bool read_yarn(const json_t *settings, pt_rope_plan *rope, pt_error *error) {
-    rope->scaling = PT_PLAN_ROPE_YARN;
-    if (pt_json_member(settings, "mscale") || json_is_false(json_object_get(settings, "truncate")))
-        return PT_FAIL(error, "YaRN with mscale, or without truncate, is not supported");
-    return read_if_present(settings, "attention_factor", &rope->attention_factor, error) &&
-           read_if_present(settings, "beta_fast", &rope->beta_fast, error) &&
-           read_if_present(settings, "beta_slow", &rope->beta_slow, error);
-}
-
-static bool rotates_whole_heads(const json_t *object, pt_error *error) {
-    float part = 1;
-    return read_real(object, "partial_rotary_factor", &part, error) &&
-           (part == 1 || PT_FAIL(error, "a partial_rotary_factor of %g is not supported", part));
-}
-
-// Transformers 5 keeps everything in rope_parameters; before, it was rope_theta and rope_scaling.
-// Model cards still tell users to add rope_scaling, which then wins, as it does in Transformers.
-static bool read_rope(const json_t *config, pt_model_plan *model, pt_error *error) {
-    json_t *parameters = pt_json_member(config, "rope_parameters");
-    if (pt_json_member(parameters, "full_attention")) // Settings for each kind of layer.
-        parameters = pt_json_member(parameters, "full_attention");
-    json_t *scaling = pt_json_member(config, "rope_scaling");
-    json_t *settings = scaling ? scaling : parameters;
-    pt_rope_plan *rope = &model->rope;
-    *rope = (pt_rope_plan){.base = 10000, .original_context = model->context};
-    const json_t *places[] = {config, parameters, scaling};
-    for (size_t i = 0; i < PT_COUNT(places); i++)
-        if (!read_real(places[i], "rope_theta", &rope->base, error) ||
-            !rotates_whole_heads(places[i], error))
-            return false;
-    pt_span type =
-        pt_json_span_at(settings, pt_json_member(settings, "rope_type") ? "rope_type" : "type");
-    if (type.size == 0 || pt_span_is(type, "default"))
-        return true;
-    bool is_llama3 = pt_span_is(type, "llama3") && model->family == &pt_plan_llama;
-    bool is_yarn = pt_span_is(type, "yarn");
-    if (!is_llama3 && !is_yarn && !pt_span_is(type, "linear"))
-        return PT_FAIL(error, "the RoPE scaling \"%.*s\" is not supported for %s",
-                       PT_SPAN_ARGUMENTS(type), model->family->architecture);
-    rope->scaling = PT_PLAN_ROPE_LINEAR;
-    return read_real(settings, "factor", &rope->factor, error) &&
-           read_count(settings, "original_max_position_embeddings", MAX_CONTEXT,
-                      &rope->original_context, error) &&
-           (!is_llama3 || read_llama3(settings, rope, error)) &&
-           (!is_yarn || read_yarn(settings, rope, error));
-}
-
-static bool check_ordinary(const json_t *config, pt_error *error) {
-    pt_span activation = pt_json_span_at(config, "hidden_act");
-    if (activation.size && !pt_span_is(activation, "silu"))
-        return PT_FAIL(error, "the hidden_act \"%.*s\" is not supported, only silu",
-                       PT_SPAN_ARGUMENTS(activation));
-    if (json_is_true(json_object_get(config, "use_sliding_window")))
-        return PT_FAIL(error, "use_sliding_window is not supported");
+static bool check_ordinary(const json_t *config, const pt_family_plan *family, pt_error *error) {
+    const char *key = family->uses_gelu ? "hidden_activation" : "hidden_act";
+    const char *usual = family->uses_gelu ? "gelu_pytorch_tanh" : "silu";
+    pt_span activation = pt_json_span_at(pt_text_config(config), key);
+    if (activation.size && !pt_span_is(activation, usual))
+        return PT_FAIL(error, "the %s \"%.*s\" is not supported, only %s", key,
+                       PT_SPAN_ARGUMENTS(activation), usual);
     if (pt_json_member(config, "quantization_config"))
         return PT_FAIL(error,
                        "quantization_config is not supported: convert the unquantized model");
-    return true;
+    return pt_setting_refuse(pt_text_config(config), "use_sliding_window", error);
+}
+
+static void read_tying(const json_t *config, pt_model_plan *model) {
+    const json_t *tied = json_object_get(config, "tie_word_embeddings");
+    if (json_is_boolean(tied))
+        model->has_output = json_is_false(tied);
 }
 
 bool pt_read_model_config(const json_t *config, pt_model_plan *model, pt_error *error) {
-    *model = (pt_model_plan){
-        .norm_epsilon = 1e-6F,
-        .has_output = !json_is_true(json_object_get(config, "tie_word_embeddings")),
-    };
-    if (read_family(config, model, error) && check_ordinary(config, error) &&
-        read_sizes(config, model, error) && read_rope(config, model, error) &&
-        read_real(config, "rms_norm_eps", &model->norm_epsilon, error))
-        return true;
-    pt_error_prefix(error, "config.json");
-    return false;
+    const json_t *text = pt_text_config(config);
+    if (!read_defaults(text, model, error) || !check_ordinary(config, model->family, error) ||
+        !read_sizes(text, model, error) || !pt_read_layer_config(text, model, error) ||
+        !pt_read_rope_config(text, model, error)) {
+        pt_error_prefix(error, "config.json");
+        return false;
+    }
+    read_tying(text, model);
+    read_tying(config, model);
+    return true;
 }

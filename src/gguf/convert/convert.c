@@ -7,6 +7,8 @@
 
 #include "base/numbers.h"
 #include "gguf/convert/config.h"
+#include "gguf/convert/originals.h"
+#include "gguf/convert/rope_config.h"
 #include "gguf/convert/safetensors.h"
 #include "gguf/convert/tokenizer.h"
 #include "gguf/model_writer.h"
@@ -25,7 +27,7 @@ typedef struct conversion {
     size_t tensor_count;
     pt_tensor_plan *tensors;
     pt_checkpoint_tensor *originals; // One for each of the tensors.
-    float *row;
+    float *original_row, *row;
 } conversion;
 
 static bool check_replaceable(const char *path, pt_error *error) {
@@ -56,6 +58,19 @@ static bool read_folder(conversion *job, const char *folder, pt_error *error) {
                                     error);
 }
 
+// Checkpoints still have the keys and values of layers that read another's.
+static bool drop_unused_keys(conversion *job, pt_error *error) {
+    size_t count;
+    pt_tensor_plan *possible = pt_plan_possible_tensors(&job->model, &count, error);
+    if (!possible)
+        return false;
+    for (const pt_tensor_plan *tensor = possible; tensor < possible + count; tensor++)
+        if (!tensor->is_bias && pt_plan_layer(&job->model, tensor->layer).keeper != tensor->layer)
+            pt_checkpoint_drop(job->checkpoint, tensor->transformers_name);
+    free(possible);
+    return true;
+}
+
 static bool match_tensors(conversion *job, const pt_type_mix *mix, pt_error *error) {
     job->tensors = pt_plan_tensors(&job->model, &job->tensor_count, error);
     job->originals = pt_allocate(job->tensor_count, sizeof *job->originals, error);
@@ -68,23 +83,15 @@ static bool match_tensors(conversion *job, const pt_type_mix *mix, pt_error *err
         if (tensor->type == PT_TYPE_Q6_K) // Q4_0's output matrix. We have no quantizer for that.
             tensor->type = PT_TYPE_Q8_0;
         longest_row = pt_max(longest_row, tensor->row_length);
-        if (tensor->role != PT_TENSOR_ROPE_FACTORS &&
+        if (tensor->role < PT_TENSOR_ROPE_FACTORS &&
             !pt_checkpoint_take(job->checkpoint, tensor->transformers_name, tensor->row_length,
                                 tensor->rows, &job->originals[i], error))
             return false;
     }
     job->row = pt_allocate(longest_row, sizeof *job->row, error);
-    return job->row && pt_checkpoint_check_all_taken(job->checkpoint, error);
-}
-
-// Transformers always rotates the halves of a head against each other, so for a family that
-// rotates neighbours the two halves are interleaved.
-static size_t original_row(const pt_model_plan *model, const pt_tensor_plan *tensor, size_t row) {
-    if (!model->family->rotates_neighbours || tensor->is_bias ||
-        (tensor->role != PT_TENSOR_QUERY && tensor->role != PT_TENSOR_KEY))
-        return row;
-    size_t place = row % model->head_size;
-    return row - place + place / 2 + place % 2 * (model->head_size / 2);
+    job->original_row = pt_allocate(longest_row, sizeof *job->row, error);
+    return job->row && job->original_row && drop_unused_keys(job, error) &&
+           pt_checkpoint_check_all_taken(job->checkpoint, error);
 }
 
 static bool check_range(const pt_tensor_plan *tensor, const float *values, pt_error *error) {
@@ -99,11 +106,15 @@ static bool check_range(const pt_tensor_plan *tensor, const float *values, pt_er
 static bool fill_row(void *context, const pt_tensor_plan *tensor, size_t row, uint8_t *data,
                      pt_error *error) {
     conversion *job = context;
+    if (tensor->role > PT_TENSOR_ROPE_FACTORS)
+        return pt_read_rope_factors(pt_text_config(job->config), tensor, (float *)(void *)data,
+                                    error);
     const pt_checkpoint_tensor *original = &job->originals[tensor - job->tensors];
     size_t row_bytes = pt_type_bytes(original->type, tensor->row_length);
     pt_type_to_floats(original->type,
-                      original->data + original_row(&job->model, tensor, row) * row_bytes,
-                      tensor->row_length, job->row);
+                      original->data + pt_original_row(&job->model, tensor, row) * row_bytes,
+                      tensor->row_length, job->original_row);
+    pt_translate_row(&job->model, tensor, job->original_row, job->row);
     if (!check_range(tensor, job->row, error))
         return false;
     pt_type_from_floats(tensor->type, job->row, tensor->row_length, data);
@@ -138,6 +149,7 @@ bool pt_convert(const char *folder, const char *path, pt_tensor_type type,
                      match_tensors(&job, mix, error) &&
                      write_model(&job, mix, path, progress, error);
     free(job.row);
+    free(job.original_row);
     free(job.originals);
     free(job.tensors);
     pt_folder_tokenizer_free(&job.tokenizer);

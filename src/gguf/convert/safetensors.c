@@ -22,6 +22,44 @@ struct pt_checkpoint {
     shard shards[MAX_SHARDS];
 };
 
+static const char *after(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
+}
+
+// The towers for images and sound, and the block that guesses the token after next.
+static bool is_other_part(const char *name) {
+    static const char *const parts[] = {"__metadata__",           "visual.",       "vision_tower.",
+                                        "audio_tower.",           "embed_vision.", "embed_audio.",
+                                        "multi_modal_projector.", "mtp."};
+    const char *inner = after(name, "model.");
+    for (size_t i = 0; i < PT_COUNT(parts); i++)
+        if (after(inner ? inner : name, parts[i]))
+            return true;
+    return false;
+}
+
+// Names the tensors as a model of text alone does.
+static bool keep_language_model(shard *file, pt_error *error) {
+    json_t *kept = json_object();
+    bool stored = kept != NULL;
+    const char *name;
+    json_t *entry;
+    json_object_foreach(file->header, name, entry) {
+        const char *inside = after(name, "model.language_model.");
+        const char *outside = after(name, "language_model.");
+        char plain[256];
+        snprintf(plain, sizeof plain, "%s%s", inside ? "model." : "",
+                 inside    ? inside
+                 : outside ? outside
+                           : name);
+        stored =
+            stored && (is_other_part(name) || json_object_set_nocheck(kept, plain, entry) == 0);
+    }
+    json_decref(file->header);
+    file->header = kept;
+    return stored || PT_FAIL(error, "out of memory for the header of %s", file->name);
+}
+
 static bool read_header(shard *file, pt_error *error) {
     file->data = (pt_cursor){.next = file->mapping.data, .left = file->mapping.size};
     pt_span start = pt_cursor_take(&(pt_cursor){file->data.next, file->data.left, false}, 15);
@@ -35,8 +73,7 @@ static bool read_header(shard *file, pt_error *error) {
         return PT_FAIL(error, "%s has a header of %zu bytes; the limit is %d", file->name,
                        header.size, MAX_HEADER_BYTES);
     file->header = pt_json_parse_object(header, file->name, error);
-    json_object_del(file->header, "__metadata__");
-    return file->header != NULL;
+    return file->header && keep_language_model(file, error);
 }
 
 static bool add_shard(pt_checkpoint *checkpoint, const char *folder, pt_span name,
@@ -115,9 +152,12 @@ static bool read_type(const json_t *entry, pt_tensor_type *type, pt_error *error
 static bool check_shape(const json_t *entry, size_t row_length, size_t rows, pt_error *error) {
     json_t *shape = json_object_get(entry, "shape");
     size_t dimensions = json_array_size(shape);
-    double found_rows = dimensions == 2 ? json_number_value(json_array_get(shape, 0)) : 1;
+    // A convolution has a middle dimension of 1.
+    bool has_rows =
+        dimensions == 2 || (dimensions == 3 && json_number_value(json_array_get(shape, 1)) == 1);
+    double found_rows = has_rows ? json_number_value(json_array_get(shape, 0)) : 1;
     double found_length = json_number_value(json_array_get(shape, dimensions - 1));
-    if (dimensions != 1 && dimensions != 2)
+    if (dimensions != 1 && !has_rows)
         return PT_FAIL(error, "it has %zu dimensions, not 1 or 2", dimensions);
     if (found_rows != (double)rows || found_length != (double)row_length)
         return PT_FAIL(error, "it is %.15g x %.15g, but config.json makes it %zu x %zu", found_rows,
@@ -155,6 +195,12 @@ bool pt_checkpoint_take(pt_checkpoint *checkpoint, const char *name, size_t row_
     }
     json_object_del(file->header, name);
     return true;
+}
+
+void pt_checkpoint_drop(pt_checkpoint *checkpoint, const char *name) {
+    const shard *file = find_shard(checkpoint, name);
+    if (file)
+        json_object_del(file->header, name);
 }
 
 bool pt_checkpoint_check_all_taken(const pt_checkpoint *checkpoint, pt_error *error) {

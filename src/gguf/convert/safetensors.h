@@ -1,4 +1,4 @@
-// The weights of a Hugging Face folder, in one safetensors file or several.
+// The language model's weights in a Hugging Face folder, in one safetensors file or several.
 #pragma once
 
 #include "gguf/convert/folder.h"
@@ -20,6 +20,9 @@ bool pt_checkpoint_has(const pt_checkpoint *checkpoint, const char *name);
 // Finds a tensor, which must have this shape, and crosses it off. One row means one dimension.
 bool pt_checkpoint_take(pt_checkpoint *checkpoint, const char *name, size_t row_length, size_t rows,
                         pt_checkpoint_tensor *tensor, pt_error *error);
+
+// Crosses off a tensor, if it is there.
+void pt_checkpoint_drop(pt_checkpoint *checkpoint, const char *name);
 
 // Fails if weights are left over, since a model without them would compute something else.
 bool pt_checkpoint_check_all_taken(const pt_checkpoint *checkpoint, pt_error *error);

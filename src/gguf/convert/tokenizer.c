@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "gguf/convert/config.h"
 #include "gguf/convert/tokens.h"
 
 static const char definition_name[] = "tokenizer.json";
@@ -126,6 +127,8 @@ bool pt_folder_tokenizer_read(pt_folder_tokenizer *tokenizer, const char *folder
                               const json_t *config, size_t size, pt_error *error) {
     *tokenizer = (pt_folder_tokenizer){
         .definition = pt_folder_read_json(folder, definition_name, error),
+        .is_gemma4 =
+            pt_span_is(pt_json_span_at(pt_text_config(config), "model_type"), "gemma4_text"),
     };
     if (!tokenizer->definition)
         return false;
@@ -138,7 +141,7 @@ bool pt_folder_tokenizer_read(pt_folder_tokenizer *tokenizer, const char *folder
         pt_error_prefix(error, "%s", definition_name);
         return false;
     }
-    read_specials(tokenizer, config);
+    read_specials(tokenizer, pt_text_config(config));
     return read_template(tokenizer, folder, PT_TEMPLATE_USUAL, error) &&
            read_template(tokenizer, folder, PT_TEMPLATE_TOOLS, error);
 }

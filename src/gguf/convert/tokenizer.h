@@ -8,6 +8,7 @@ typedef struct pt_folder_tokenizer {
     pt_vocabulary_plan vocabulary; // Points into the rest.
     json_t *definition;            // tokenizer.json
     json_t *settings;              // tokenizer_config.json, or NULL.
+    bool is_gemma4;
     char *template_files[PT_TEMPLATE_USES];
 } pt_folder_tokenizer;
 

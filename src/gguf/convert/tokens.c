@@ -59,16 +59,29 @@ static pt_span keep_with_spaces(builder *build, pt_span text) {
     return kept;
 }
 
+// Gemma 4 writes these around its thoughts and calls, and a server must see them to read those.
+static bool is_shown(pt_span text) {
+    static const char *const shown[] = {"<|channel>",   "<channel|>",       "<|tool_call>",
+                                        "<tool_call|>", "<|tool_response>", "<tool_response|>",
+                                        "<|\"|>"};
+    for (size_t i = 0; i < PT_COUNT(shown); i++)
+        if (pt_span_is(text, shown[i]))
+            return true;
+    return false;
+}
+
 // Some publishers forget to mark control tokens as special, so their look counts too, as it does
 // for llama.cpp.
 static bool read_added_token(builder *build, const json_t *token, pt_error *error) {
     pt_span text = pt_json_span_at(token, "content");
     size_t id;
+    // Gemma 3's models of text alone share a tokenizer with those that see, but lack this token.
     if (!check_id(build, json_object_get(token, "id"), text, &id, error))
-        return false;
+        return pt_span_is(text, "<image_soft_token>");
     bool is_control = json_is_true(json_object_get(token, "special")) ||
                       json_is_true(json_object_get(token, "control")) ||
                       is_framed(text, "<|", "|>") || is_framed(text, "<｜", "｜>");
+    is_control &= !is_shown(text);
     build->vocabulary->tokens[id] = is_control ? text : keep_with_spaces(build, text);
     build->vocabulary->types[id] = is_control ? PT_TOKEN_CONTROL : PT_TOKEN_USER_DEFINED;
     return true;
@@ -116,11 +129,11 @@ static bool read_merges(builder *build, const json_t *merges, pt_error *error) {
         if (!find_id(build, left) || !find_id(build, right))
             return PT_FAIL(error, "merge %zu is not a pair of tokens", rank + 1);
         pt_span merge = keep(build, left);
-        if (!vocabulary->scores)
+        if (vocabulary->merges)
             merge.size += keep(build, pt_span_of(" ")).size;
         merge.size += keep(build, right).size;
         size_t id;
-        if (!vocabulary->scores)
+        if (vocabulary->merges)
             vocabulary->merges[rank] = merge;
         else if (pt_json_index(find_id(build, merge), vocabulary->count, &id))
             vocabulary->scores[id] = -(float)rank;
@@ -156,14 +169,16 @@ bool pt_read_tokens(pt_folder_tokenizer *tokenizer, size_t size, pt_error *error
     vocabulary->tokens = pt_allocate(size, sizeof(pt_span), error);
     vocabulary->types = pt_allocate(size, sizeof(int32_t), error);
     vocabulary->text = build.end = pt_allocate(measure_text(added, merges, size), 1, error);
-    if (json_is_true(json_object_get(model, "byte_fallback"))) {
+    bool has_scores = json_is_true(json_object_get(model, "byte_fallback"));
+    bool has_merges = !has_scores || tokenizer->is_gemma4;
+    vocabulary->merge_count = has_merges ? json_array_size(merges) : 0;
+    if (has_scores)
         vocabulary->scores = pt_allocate(size, sizeof(float), error);
-    } else {
-        vocabulary->merge_count = json_array_size(merges);
+    if (has_merges)
         vocabulary->merges = pt_allocate(vocabulary->merge_count, sizeof(pt_span), error);
-    }
     if (!vocabulary->tokens || !vocabulary->types || !vocabulary->text ||
-        (!vocabulary->scores && !vocabulary->merges) || !read_base_tokens(&build, error))
+        (has_scores && !vocabulary->scores) || (has_merges && !vocabulary->merges) ||
+        !read_base_tokens(&build, error))
         return false;
     for (size_t i = 0; i < json_array_size(added); i++)
         if (!read_added_token(&build, json_array_get(added, i), error))
