@@ -39,9 +39,18 @@ static size_t reusable_tokens(const pt_session *session, pt_tokens prompt) {
     return prompt.count - pt_min(again, prompt.count);
 }
 
-// Goes back to what the prompt can use. Snapshots are then asked for where the next prompt may go
-// back to: where this one left the old text, and just before its end.
-static size_t turn_to(pt_session *session, pt_tokens prompt, bool only_reads) {
+// The length of the prompt's first message, which is usually the system's.
+static size_t opening_of(const pt_tokenizer *tokenizer, pt_tokens prompt) {
+    size_t length = 1;
+    while (length < prompt.count && !pt_tokenizer_is_end(tokenizer, prompt.items[length - 1]))
+        length++;
+    return length;
+}
+
+// Goes back to what the prompt can use. Snapshots are then asked for where later prompts may go
+// back to: after its opening, where it left the old text, and just before its end.
+static size_t turn_to(const writer *job, pt_tokens prompt, bool only_reads) {
+    pt_session *session = job->session;
     pt_state *state = &session->pass.state;
     size_t shared = pt_tokens_shared(session->text, pt_tokens_slice(prompt, 0, prompt.count - 1));
     size_t reusable = reusable_tokens(session, prompt);
@@ -50,8 +59,11 @@ static size_t turn_to(pt_session *session, pt_tokens prompt, bool only_reads) {
     if (pt_state_reach(state, shared) > pt_state_reach(state, wanted) + FEW_TOKENS)
         wanted = shared;
     size_t kept = pt_session_keep_shared(session, pt_tokens_slice(prompt, 0, wanted));
-    if (wanted > kept + FEW_TOKENS && wanted < reusable)
-        pt_state_mark(state, wanted, false);
+    size_t opening = only_reads ? 0 : opening_of(job->tokenizer, prompt);
+    const size_t forks[] = {pt_min(opening, wanted), pt_max(opening, wanted)};
+    for (size_t i = 0, last = kept; i < PT_COUNT(forks); i++)
+        if (forks[i] > last + FEW_TOKENS && forks[i] < reusable)
+            pt_state_mark(state, last = forks[i], false);
     pt_state_mark(state, pt_max(reusable, kept), only_reads);
     return kept;
 }
@@ -59,7 +71,7 @@ static size_t turn_to(pt_session *session, pt_tokens prompt, bool only_reads) {
 static bool read_prompt(writer *job, const pt_progress *progress, pt_error *error) {
     double start = pt_now();
     pt_tokens prompt = job->generation->prompt;
-    size_t reused = turn_to(job->session, prompt, job->generation->decoding.max_tokens == 0);
+    size_t reused = turn_to(job, prompt, job->generation->decoding.max_tokens == 0);
     pt_reading reading = {.tokens = pt_tokens_slice(prompt, reused, prompt.count),
                           .wanted = job->generation->decoding.max_tokens > 0,
                           .task = "reading the prompt"};
