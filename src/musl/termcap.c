@@ -9,7 +9,7 @@
 
 static bool dumb;
 
-int tgetent(char *unused, const char *terminal) {
+int tgetent(const char *unused, const char *terminal) {
     (void)unused;
     dumb = strcmp(terminal, "dumb") == 0;
     return 1;

@@ -1,7 +1,7 @@
 // The termcap interface, as far as libedit uses it. The static build of libedit includes this.
 #pragma once
 
-int tgetent(char *unused, const char *terminal);
+int tgetent(const char *unused, const char *terminal);
 int tgetflag(const char *name);
 int tgetnum(const char *name);
 char *tgetstr(const char *name, char **unused);
