@@ -12,7 +12,7 @@ execute_process(
 set(CMAKE_C_FLAGS "\"--config=${CMAKE_SYSROOT}/clang.cfg\"")
 
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
-set(ENV{PKG_CONFIG_SYSROOT_DIR} "${CMAKE_SYSROOT}")
+set(ENV{PKG_CONFIG_SYSROOT_DIR} "") # The packages name no folder.
 set(ENV{PKG_CONFIG_LIBDIR} "${CMAKE_SYSROOT}/usr/lib/pkgconfig")
 set(ENV{PKG_CONFIG_PATH} "")
 

@@ -51,6 +51,7 @@ build_curl() {
 
 build_jansson() {
     with_cmake "$1" -DJANSSON_{BUILD_DOCS,EXAMPLES}=OFF -DJANSSON_WITHOUT_TESTS=ON
+    describe "$1" jansson -ljansson
 }
 
 # src/musl/termcap.c stands in for the terminal library, so configure is shown an empty one.
