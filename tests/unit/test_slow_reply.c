@@ -9,7 +9,7 @@ static pt_speed_readings calm(void) {
                                .on_tuned_backend = true,
                                .has_tuned_cores = true,
                                .processor_share = NAN,
-                               .sensors = {PT_SUPPLY_UNKNOWN, NAN, NAN, NAN},
+                               .sensors = {PT_SUPPLY_UNKNOWN, NAN, NAN, NAN, PT_HEAT_UNKNOWN},
                                .clock_limit = NAN};
 }
 

@@ -8,7 +8,7 @@
 simulation quiet_phone(void) {
     pt_device device = phone_allowing("0-7");
     return (simulation){.plan = pt_plan_for(&device),
-                        .conditions = {{PT_SUPPLY_UNKNOWN, NAN, NAN, NAN},
+                        .conditions = {{PT_SUPPLY_UNKNOWN, NAN, NAN, NAN, PT_HEAT_UNKNOWN},
                                        {NAN, "there is no gauge"},
                                        device.allowed}};
 }
