@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.app import UNPLUGGED, Message, Shell, running_app
-from support.chatting import troupe
+from support.chatting import tireless
 from support.console import events_of
 from support.hub import Answer, Hub, cut_at
 from support.library import contents, drop, model_bytes
@@ -30,7 +30,7 @@ def shell(palmtune: Program, hub: Hub, tmp_path: Path) -> Iterator[Shell]:
 
 @pytest.fixture
 def actor(palmtune: Program, tmp_path: Path) -> Path:
-    return drop(palmtune, "actor.gguf", troupe(tmp_path / "actor.gguf").read_bytes())
+    return drop(palmtune, "actor.gguf", tireless(tmp_path / "actor.gguf").read_bytes())
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.apk import ANDROID, artifact, compile_java, output, recipe, run
-from support.chatting import troupe
+from support.chatting import tireless
 from support.hub import Hub
 from support.library import model_bytes
 from support.program import Program
@@ -52,7 +52,7 @@ def test_the_shell(compiled: Path, palmtune: Program, hub: Hub, tmp_path: Path) 
             *["-cp", os.pathsep.join(map(str, class_path)), "org.junit.runner.JUnitCore"],
             *(f"dev.palmtune.{path.stem}" for path in sources if path.stem.endswith("Test")),
             PALMTUNE_PROGRAM=palmtune.command[0],
-            PALMTUNE_ACTOR=troupe(tmp_path / "actor.gguf"),
+            PALMTUNE_ACTOR=tireless(tmp_path / "actor.gguf"),
         )
     assert f"OK ({sum(path.read_text().count('@Test') for path in sources)} tests)" in report
     assert {request.authorization for request in hub.storage.requests} == {None}

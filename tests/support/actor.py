@@ -24,7 +24,11 @@ CUE = (
 
 
 def actor(
-    path: Path, lines: dict[str, list[object]], template: str = CHATML, family: str = "llama"
+    path: Path,
+    lines: dict[str, list[object]],
+    template: str = CHATML,
+    family: str = "llama",
+    context: int = 4096,
 ) -> Path:
     """It answers each cue, an ASCII character, with those pieces of text, which all differ."""
     pieces = [piece for line in lines.values() for piece in line if isinstance(piece, str)]
@@ -42,7 +46,7 @@ def actor(
     writer = gguf.GGUFWriter(path, family)
     shape = {
         "block_count": 1,
-        "context_length": 4096,
+        "context_length": context,
         "embedding_length": WIDTH,
         "feed_forward_length": WIDTH,
         "attention.head_count": 1,

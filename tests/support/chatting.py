@@ -34,6 +34,11 @@ def troupe(path: Path, template: str = CHATML, **changes: list[object]) -> Path:
     return actor(path, LINES | changes, template)
 
 
+def tireless(path: Path) -> Path:
+    """Its endless line goes on for many seconds, where the troupe's fills its context at once."""
+    return actor(path, LINES, context=1 << 17)
+
+
 def giant(path: Path, actor: Path) -> Path:
     """An actor with 200 GB of weights, which are a hole in its file."""
     small = gguf.GGUFReader(actor)
