@@ -26,14 +26,14 @@ typedef enum pt_linear_role {
     PT_INPUT_GATE,
     PT_INPUT_OUTPUT,
     PT_LINEAR_ROLES,
-
-    // A mixer's inputs are those before its output. A recurrent one has these in their place.
-    PT_MIXER_INPUTS = PT_MIXER_OUTPUT,
-    PT_RECURRENT_INPUT = 0,
-    PT_DELTA_GATE,
-    PT_DELTA_STRENGTH,
-    PT_DELTA_STEP,
 } pt_linear_role;
+
+// A mixer's inputs are the roles before its output. A recurrent one has these in their place.
+#define PT_MIXER_INPUTS PT_MIXER_OUTPUT
+#define PT_RECURRENT_INPUT PT_HEAD_GATE
+#define PT_DELTA_GATE PT_QUERY
+#define PT_DELTA_STRENGTH PT_KEY
+#define PT_DELTA_STEP PT_VALUE
 
 typedef struct pt_layer {
     pt_layer_plan plan;

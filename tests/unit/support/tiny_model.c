@@ -8,7 +8,7 @@
 
 static void add_kinds_of_layer(pt_model_plan *model) {
     if (model->family->has_windows) {
-        strcpy(model->mixers, "WA");
+        memcpy(model->mixers, "WA", sizeof "WA");
         model->window.size = TINY_WINDOW;
         model->window.rope_base = 1e3F;
     }
@@ -20,10 +20,10 @@ static void add_kinds_of_layer(pt_model_plan *model) {
     if (model->family->recurrence) {
         model->layers = 3;
         model->taps = 3;
-        strcpy(model->mixers, model->family->has_windows ? "WAC" : "CAC");
+        memcpy(model->mixers, "CAC", sizeof "CAC");
     }
     if (model->family == &pt_plan_qwen35) {
-        strcpy(model->mixers, "DAD");
+        memcpy(model->mixers, "DAD", sizeof "DAD");
         model->delta.key_heads = 1;
         model->delta.value_heads = 2;
         model->delta.head_size = 64;
