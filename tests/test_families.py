@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from support import converted_models
+from support import converted_models, lfm3_reference
 from support.family_models import MODELS
 from support.program import EMULATED_TIERS, NATIVE_TIERS, Target
 from support.reference import SETTINGS, Reference
@@ -12,6 +12,8 @@ from support.small_models import broken_copy
 
 
 def quick_reference(family):
+    if family == "lfm3":
+        return lfm3_reference.saved()
     return Reference(MODELS[family].path, context=160, chunks=4)
 
 
@@ -21,7 +23,7 @@ def assert_within_bound(reference, target, batch, cache_type):
 
 def quick_cases():
     """Every day, in batches natively and on one emulated core, and token by token on one tier."""
-    for place, family in enumerate(MODELS):
+    for place, family in enumerate([*MODELS, "lfm3"]):
         emulated = [*EMULATED_TIERS][place % len(EMULATED_TIERS)]
         everyday = [(tier, SETTINGS[0]) for tier in NATIVE_TIERS]
         everyday += [("avx2", SETTINGS[1]), (emulated, SETTINGS[0])]
@@ -69,6 +71,10 @@ def test_converted_models_match(target, family, context, quant, batch, cache_typ
         ("qwen35", "blk.2.ssm_dt.bias", 0),
         ("qwen35", "blk.2.ssm_norm.weight", 1),
         ("lfm2", "blk.2.shortconv.conv.weight", 0.3),
+        ("lfm3", "lfm3.attention.sliding_window", 24),
+        ("lfm3", "blk.1.attn_gate.weight", 0),
+        ("lfm3", "blk.3.post_attention_norm.weight", 0.6),
+        ("lfm3", "rope_freqs.weight", 1),
         ("phi3", "rope_factors_long.weight", 1),
         ("phi3", "phi3.rope.scaling.attn_factor", 1),
         ("smollm3", "smollm3.rope.freq_base", 10000),

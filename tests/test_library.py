@@ -152,14 +152,15 @@ def variants(state):
 def test_the_catalog(palmtune):
     state = report(palmtune)
     for model in state["catalog"]:
-        native = model["architecture"] in {"llama", "qwen2", "qwen3"}
-        assert model["needs_llama_cpp"] != native
+        assert not model["needs_llama_cpp"]
+        # More than half of Gemma 4's file is embeddings that stay on disk.
+        resident = 0.3 if model["architecture"] == "gemma4" else 0.8
         assert model["licence"]
         offered = [variant["quantization"] for variant in model["variants"]]
         assert "Q4_K_M" not in offered[1:]
         for variant in model["variants"]:
             assert variant["predicted_tokens_per_second"] > 0
-            assert variant["fit"]["total_bytes"] > 0.8 * variant["size"] > 0
+            assert variant["fit"]["total_bytes"] > resident * variant["size"] > 0
     assert state["predicted_from"] == "bandwidth"
     speeds = {name: v["predicted_tokens_per_second"] for name, v in variants(state).items()}
     assert speeds["llama-3.2-1b:Q4_0"] > speeds["llama-3.2-1b:Q8_0"] > speeds["llama-3.2-3b:Q8_0"]
@@ -168,7 +169,7 @@ def test_the_catalog(palmtune):
     text = palmtune("models", check=True).stdout
     assert "808 MB" in text
     assert "~808 MB" not in text
-    assert all(words in text for words in ["~1313 MB", "needs llama.cpp", "predicted", "a GPU"])
+    assert all(words in text for words in ["~1313 MB", "predicted", "a GPU"])
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,14 @@ PARAMETERS = {
     "qwen2.5-1.5b": 1_543_714_304,
     "qwen3-1.7b": 2_031_739_904,
     "llama-3.2-3b": 3_212_749_888,
+    "qwen3.5-0.8b": 752_393_024,
+    "gemma-3-1b": 999_885_952,
+    "lfm2.5-1.2b": 1_170_340_608,
+    "smollm3-3b": 3_075_098_624,
+    "ministral-3-3b": 3_429_006_336,
+    "phi-4-mini": 3_836_021_856,
+    "qwen3.5-4b": 4_205_751_296,
+    "gemma-4-e2b": 4_628_569_635,
 }
 SHAPES = [
     pytest.param(name, marks=[pytest.mark.full] if place > 2 else [])
@@ -76,10 +84,13 @@ def test_every_mix_is_llama_quantizes(stand_in, llama_cpp):
 
 def test_llama_cpp_finds_its_logits_ordinary(stand_in, llama_cpp, tmp_path):
     """Logits with a deviation of 1 give a perplexity of about 1.65 times the vocabulary's size."""
-    shape, path = stand_in
+    _, path = stand_in
     text = tmp_path / "text.txt"
     text.write_text("A stand-in reads any text, even naïve 日本語, but it has learnt nothing. " * 4)
     options = ["-c", "48", "-b", "48", "--chunks", "1", "-t", "1", "--no-warmup", "--check-tensors"]
     log = output_of(llama_cpp / "llama-perplexity", "-m", path, "-f", text, *options)
-    vocabulary = {"smol": 49152, "qwen": 151936, "llam": 128256}[shape[:4]]
+    plan = output_of(llama_cpp / "llama-quantize", "--dry-run", "--allow-requantize", path, "F16")
+    [vocabulary] = [
+        int(row[2]) for row in TENSOR_LINE.findall(plan) if row[0] == "token_embd.weight"
+    ]
     assert 0.7 < float(re.search(r"PPL = (\S+)", log)[1]) / vocabulary < 4

@@ -3,7 +3,7 @@
 Where a family's files vary, these take the way that converted_models.py does not.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -33,10 +33,11 @@ class FamilyModel(SmallModel):
         if self.family == "phi3":
             tensors["rope_factors_short"] = np.linspace(1, 2, self.head_size // 2)
             tensors["rope_factors_long"] = np.geomspace(1, 32, self.head_size // 2)
+        if self.family in {"gemma4", "lfm3"}:
+            tensors["rope_freqs"] = np.where(np.arange(self.head_size // 2) < 16, 1, 1e30)
         if self.family == "gemma4":
             each = self.keys["embedding_length_per_layer_input"]
             tensors |= {
-                "rope_freqs": np.where(np.arange(self.head_size // 2) < 16, 1, 1e30),
                 "per_layer_token_embd": matrix(size, each * len(self.layers), 2),
                 "per_layer_model_proj": matrix(each * len(self.layers), width),
                 "per_layer_proj_norm": norm(each),
@@ -56,6 +57,8 @@ class FamilyModel(SmallModel):
         rows = {"attn_q": queries, "attn_k": keys, "attn_v": keys}
         if self.family == "qwen35":
             rows["attn_q"] *= 2
+        if self.family == "lfm3":
+            rows["attn_gate"] = self.heads
         if self.family == "phi3":
             rows = {"attn_qkv": sum(rows.values())}
         tensors = {name: random_matrix(rng, count, self.width) for name, count in rows.items()}
@@ -93,7 +96,7 @@ class FamilyModel(SmallModel):
         }
         if self.family == "phi3":
             tensors["ffn_up"] = np.vstack([tensors.pop("ffn_gate"), tensors["ffn_up"]])
-        if self.family.startswith("gemma"):
+        if self.family in {"gemma3", "gemma4", "lfm3"}:
             tensors |= {"post_attention_norm": norm(0.6), "post_ffw_norm": norm(0.6)}
         if self.family == "gemma4":
             each = self.keys["embedding_length_per_layer_input"]
@@ -122,6 +125,11 @@ _QWEN35 = {
     "ssm.inner_size": 192,
 }
 _LFM2 = {"attention.head_count_kv": [0, 1, 0], "shortconv.l_cache": 3}
+_LFM3 = WINDOW | {
+    "attention.head_count_kv": [0, 1, 1, 0],
+    "attention.sliding_window_pattern": [False, False, True, False],
+    "shortconv.l_cache": 7,
+}
 _PHI3 = {
     "rope.scaling.original_context_length": 128,
     "rope.scaling.attn_factor": 1.2,
@@ -156,3 +164,6 @@ MODELS = {
         _model("gemma4", "WAwa", 96, 2, 1, 128, 160, tied=True, keys=_GEMMA4),
     ]
 }
+
+# Debian's llama.cpp lacks this family: see lfm3_reference.py.
+LFM3 = replace(_model("lfm3", "CAWC", 128, 3, 1, 64, 160, tied=True, keys=_LFM3), quant="F32")

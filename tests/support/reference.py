@@ -23,11 +23,8 @@ SETTINGS = [(70, "f16"), (1, "q8_0"), (70, "q8_0"), (1, "f16")]
 RESOLUTION = 2e-5
 
 
-def run_llama(program: str | Path, *args: object, until: str = "") -> str:
-    """Both outputs of a run that matched `until`: it can exit before logging its last lines.
-
-    A whole path names another build's program than Debian's.
-    """
+def run_llama(program: str, *args: object, until: str = "") -> str:
+    """Both outputs of a run that matched `until`: it can exit before logging its last lines."""
     command = [unpacked_by("llama-cpp") / program, *map(str, args)]
     for _ in range(20):
         result = subprocess.run(command, capture_output=True, errors="replace", check=False)
@@ -51,11 +48,10 @@ class Reference:
     model: Path
     context: int
     chunks: int
-    perplexity: str | Path = "llama-perplexity"
 
     @property
     def _name(self) -> str:
-        llama_cpp = (unpacked_by("llama-cpp") / self.perplexity).stat().st_mtime_ns
+        llama_cpp = (unpacked_by("llama-cpp") / "llama-perplexity").stat().st_mtime_ns
         inputs = f"{digest(self.model)}-{digest(ENGLISH)}-{self.context}x{self.chunks}"
         return f"references/{llama_cpp}/{inputs}"
 
@@ -67,10 +63,9 @@ class Reference:
     def exact_logits(self) -> Path:
         def make(path: Path) -> None:
             model = path.with_suffix(".gguf")
-            quantize = Path(self.perplexity).with_name("llama-quantize")
-            run_llama(quantize, "--allow-requantize", self.model, model, "F32")
+            run_llama("llama-quantize", "--allow-requantize", self.model, model, "F32")
             exact = ["-fa", "off", "-ctk", "f32", "-ctv", "f32", "--kl-divergence-base", path]
-            run_llama(self.perplexity, "-m", model, "-f", ENGLISH, *self._sizes, *exact)
+            run_llama("llama-perplexity", "-m", model, "-f", ENGLISH, *self._sizes, *exact)
 
         return cached_file(f"{self._name}.logits", make)
 
@@ -87,7 +82,7 @@ class Reference:
             flags = [*self.flags, "-ctk", cache_type, "-ctv", cache_type]
             until = f"{before_kld}.*%"
             path.write_text(
-                run_llama(self.perplexity, "-m", model or self.model, *flags, until=until)
+                run_llama("llama-perplexity", "-m", model or self.model, *flags, until=until)
             )
 
         name = f"{self._name}-{digest(model) if model else ''}{cache_type}.txt"
