@@ -100,8 +100,9 @@ def test_the_commands_need_nothing_that_an_app_lacks(phone, tmp_path, refused):
     phone("lab", "export", tmp_path / "site", check=True)
 
     used = {Path(path) for path in re.findall(r'AT_FDCWD,"(/[^"]*)"', phone.trace)}
-    outside = {path for path in used - {*tmp_path.parents} if not path.is_relative_to(tmp_path)}
-    assert not {path.parts[1] for path in outside} & {"bin", "home", "root", "tmp", "var"}
+    own = [tmp_path, phone.executable.parent]  # It looks for llama.cpp beside itself.
+    outside = {p for p in used - {*tmp_path.parents} if not any(map(p.is_relative_to, own))}
+    assert not {path for path in outside if path.parts[1] in {"bin", "home", "root", "tmp", "var"}}
     assert "accept4" in phone.calls
     assert not refused(phone)
 
