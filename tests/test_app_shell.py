@@ -74,6 +74,7 @@ def review(classes: list[Path], compiled: Path, scratch: Path) -> tuple[set[str]
     return set(hidden), set(re.findall(r"(\w+)\$\$ExternalSyntheticApiModelOutline", code))
 
 
+@pytest.mark.full
 def test_it_uses_only_what_android_9_offers(compiled: Path, tmp_path: Path) -> None:
     classes = set(compiled.glob("classes/**/*.class"))
     guarded = compiled / "classes/dev/palmtune/Newer.class"
