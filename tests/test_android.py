@@ -101,7 +101,8 @@ def test_the_commands_need_nothing_that_an_app_lacks(phone, tmp_path, refused):
 
     used = {Path(path) for path in re.findall(r'AT_FDCWD,"(/[^"]*)"', phone.trace)}
     own = [tmp_path, phone.executable.parent]  # It looks for llama.cpp beside itself.
-    outside = {p for p in used - {*tmp_path.parents} if not any(map(p.is_relative_to, own))}
+    used -= {*tmp_path.parents, *phone.executable.parents}
+    outside = {path for path in used if not any(map(path.is_relative_to, own))}
     assert not {path for path in outside if path.parts[1] in {"bin", "home", "root", "tmp", "var"}}
     assert "accept4" in phone.calls
     assert not refused(phone)
