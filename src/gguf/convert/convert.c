@@ -106,9 +106,11 @@ static bool check_range(const pt_tensor_plan *tensor, const float *values, pt_er
 static bool fill_row(void *context, const pt_tensor_plan *tensor, size_t row, uint8_t *data,
                      pt_error *error) {
     conversion *job = context;
-    if (tensor->role > PT_TENSOR_ROPE_FACTORS)
-        return pt_read_rope_factors(pt_text_config(job->config), tensor, (float *)(void *)data,
-                                    error);
+    if (tensor->role > PT_TENSOR_ROPE_FACTORS) {
+        bool read = pt_read_rope_factors(pt_text_config(job->config), tensor, job->row, error);
+        pt_type_from_floats(tensor->type, job->row, tensor->row_length, data);
+        return read;
+    }
     const pt_checkpoint_tensor *original = &job->originals[tensor - job->tensors];
     size_t row_bytes = pt_type_bytes(original->type, tensor->row_length);
     pt_type_to_floats(original->type,

@@ -135,7 +135,7 @@ static bool read_merges(builder *build, const json_t *merges, pt_error *error) {
         size_t id;
         if (vocabulary->merges)
             vocabulary->merges[rank] = merge;
-        else if (pt_json_index(find_id(build, merge), vocabulary->count, &id))
+        else if (vocabulary->scores && pt_json_index(find_id(build, merge), vocabulary->count, &id))
             vocabulary->scores[id] = -(float)rank;
     }
     return true;
