@@ -3,13 +3,15 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from support.android import Traced
 from support.console import console_of
 from support.family_models import MODELS
-from support.program import EMULATED_TIERS
+from support.program import EMULATED_TIERS, assert_fails
 from support.server import serving
+from support.small_models import VOCABULARY
 
 # Like Qwen3.5's, it opens a reply with text that the history then lacks.
 TEMPLATE = (
@@ -116,3 +118,31 @@ def test_the_phones_executable_answers_as_this_one_does(palmtune, android_progra
     ]
     assert answers[0] == answers[1]
     assert answers[0].strip()
+
+
+def continuation(palmtune, path):
+    flags = ["--raw", "-p", "is it late?", "-n", 12, "--temp", 0, "-t", 1, "--engine", "native"]
+    return palmtune("run", "-m", path, *flags, errors="replace")
+
+
+def test_a_deltanets_inputs_may_come_joined(palmtune, tmp_path):
+    plan = MODELS["qwen35"]
+    tensors = plan.tensors()
+    apart = continuation(palmtune, plan.write(tmp_path / "apart.gguf", tensors))
+    for joined, parts in [
+        ("attn_qkv_gate", ["attn_qkv", "attn_gate"]),
+        ("ssm_beta_alpha", ["ssm_beta", "ssm_alpha"]),
+    ]:
+        halves = [tensors.pop(f"blk.0.{part}.weight") for part in parts]
+        tensors[f"blk.0.{joined}.weight"] = np.concatenate(halves)
+    assert apart.returncode == 0
+    assert continuation(palmtune, plan.write(tmp_path / "j.gguf", tensors)).stdout == apart.stdout
+    del tensors["blk.0.ssm_beta_alpha.weight"]
+    assert_fails(continuation(palmtune, plan.write(tmp_path / "cut.gguf", tensors)), "layer 0")
+
+
+def test_a_suppressed_token_is_never_written(palmtune, tmp_path):
+    plan = MODELS["gemma4"]
+    others = [token for token, text in enumerate(VOCABULARY["tokens"]) if text != "ta"]
+    path = plan.write(tmp_path / "one.gguf", plan.tensors(), suppress_tokens=others)
+    assert continuation(palmtune, path).stdout.strip() == "ta" * 12

@@ -80,8 +80,7 @@ static bool read_start(pt_loaded_model *model, pt_tokens start, bool has_tools,
                        const pt_progress *progress, pt_error *error) {
     pt_saved_states_turn_to(&model->states, start, has_tools, progress);
     pt_generation reading = {.decoding.sampling = PT_DEFAULT_SAMPLING};
-    for (size_t read = pt_tokens_shared(pt_engine_text(model->engine), start);
-         read < start.count;) {
+    for (size_t read = pt_engine_reusable(model->engine, start); read < start.count;) {
         read = pt_min(read + READ_AHEAD_STEP, start.count);
         reading.prompt = pt_tokens_slice(start, 0, read);
         if (!pt_engine_generate(model->engine, &reading, progress, &(pt_generation_report){0},

@@ -18,9 +18,10 @@
 enum {
     FORMAT_VERSION = 1,
     FEWEST_TOKENS = 32, // That are worth a file, or the opening of one.
-    // A file is written whole, so a text is saved again only when this part of it is new. That
-    // bounds the wear of a growing chat on the disk.
+    // A file is written whole, so a text is saved again only when this part of it is new, and a
+    // token for each so many bytes. That bounds the wear of a growing chat on the disk.
     NEW_PART = 8,
+    BYTES_PER_NEW_TOKEN = 1 << 20,
     RESTORED_PER_READ = 64, // Tokens that restore in the time that one takes to read, at the least.
 };
 
@@ -116,9 +117,7 @@ static void save(const pt_saved_states *states, const pt_progress *progress) {
     pt_tokens text = pt_engine_text(states->engine);
     pt_cache_folder folder =
         folder_of(&states->setup->folders, states->has_tools ? TOOLS_SUFFIX : PLAIN_SUFFIX);
-    pt_config config = states->setup->config;
-    config.context = text.count;
-    uint64_t size = pt_engine_footprint(states->engine, &config).cache;
+    uint64_t size = pt_engine_state_bytes(states->engine, &states->setup->config);
     size_t text_bytes = text.count * sizeof(pt_token);
 
     pt_error error;
@@ -148,15 +147,17 @@ static void restore(const pt_saved_states *states, const pt_path *path, size_t w
     pt_unmap_file(&file.mapping);
 }
 
-static size_t worth_saving(pt_tokens text) {
-    return pt_max(FEWEST_TOKENS, text.count / NEW_PART);
+static size_t worth_saving(const pt_saved_states *states) {
+    uint64_t bytes = pt_engine_state_bytes(states->engine, &states->setup->config);
+    return pt_max(pt_max(FEWEST_TOKENS, pt_engine_text(states->engine).count / NEW_PART),
+                  bytes / BYTES_PER_NEW_TOKEN);
 }
 
 void pt_saved_states_keep(pt_saved_states *states, bool closing, const pt_progress *progress) {
     if (!states->engine)
         return;
     pt_tokens text = pt_engine_text(states->engine);
-    size_t enough = closing ? FEWEST_TOKENS : worth_saving(text);
+    size_t enough = closing ? FEWEST_TOKENS : worth_saving(states);
     if (text.count >= enough && text.count - look_for(states, text, NULL).shared >= enough)
         save(states, progress);
 }
@@ -166,14 +167,14 @@ void pt_saved_states_turn_to(pt_saved_states *states, pt_tokens prompt, bool has
     if (!states->engine)
         return;
     pt_tokens text = pt_engine_text(states->engine);
-    size_t held = pt_tokens_shared(text, prompt);
-    if (text.count - held >= worth_saving(text))
+    if (text.count - pt_tokens_shared(text, prompt) >= worth_saving(states))
         pt_saved_states_keep(states, false, progress);
     states->has_tools = has_tools;
     struct timespec cleared = last_cleared(&states->setup->folders);
     if (pt_is_earlier(states->cleared, cleared))
         states->cleared_text = hash_of(text);
     states->cleared = cleared;
+    size_t held = pt_engine_reusable(states->engine, prompt);
     if (prompt.count < held + FEWEST_TOKENS / 2)
         return;
     search best = look_for(states, prompt, NULL);

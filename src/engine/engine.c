@@ -91,6 +91,19 @@ pt_tokens pt_engine_text(const pt_engine *engine) {
     return engine->calls->text(engine);
 }
 
+size_t pt_engine_reusable(const pt_engine *engine, pt_tokens prompt) {
+    size_t shared = pt_tokens_shared(pt_engine_text(engine), prompt);
+    return engine->calls->reach ? engine->calls->reach(engine, shared) : shared;
+}
+
+uint64_t pt_engine_state_bytes(const pt_engine *engine, const pt_config *config) {
+    if (engine->calls->state_bytes)
+        return engine->calls->state_bytes(engine);
+    pt_config filled = *config;
+    filled.context = pt_engine_text(engine).count;
+    return pt_engine_footprint(engine, &filled).cache;
+}
+
 bool pt_engine_save_state(pt_engine *engine, FILE *stream, const pt_progress *progress,
                           pt_error *error) {
     return pt_engine_load(engine, progress, error) &&

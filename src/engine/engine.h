@@ -160,7 +160,14 @@ bool pt_engine_measure(pt_engine *engine, const pt_trial *trial, const pt_progre
 // The tokens whose state the engine holds. They last until its next call.
 pt_tokens pt_engine_text(const pt_engine *engine);
 
-// Writes a checkpoint of that state.
+// How many tokens at the start of `prompt` it would not read again. A model that cannot go back to
+// every position may need more than those that its text lacks.
+size_t pt_engine_reusable(const pt_engine *engine, pt_tokens prompt);
+
+// About the size of a checkpoint of its text, under the config in force.
+uint64_t pt_engine_state_bytes(const pt_engine *engine, const pt_config *config);
+
+// Writes that checkpoint.
 bool pt_engine_save_state(pt_engine *engine, FILE *stream, const pt_progress *progress,
                           pt_error *error);
 

@@ -21,6 +21,9 @@ typedef struct pt_engine_calls {
     bool (*save_state)(pt_engine *engine, FILE *stream, const pt_progress *progress,
                        pt_error *error);
     bool (*restore_state)(pt_engine *engine, pt_span state, size_t wanted, pt_error *error);
+    // These two may be NULL, for an engine whose state is a cache of every position.
+    size_t (*reach)(const pt_engine *engine, size_t position);
+    uint64_t (*state_bytes)(const pt_engine *engine);
 } pt_engine_calls;
 
 struct pt_engine {

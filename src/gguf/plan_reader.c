@@ -82,14 +82,19 @@ static bool read_family(reader *from) {
 
 static bool check_ordinary(const reader *from) {
     uint32_t experts = 0;
+    uint32_t rotation = 0;
     bool causal = true;
     if (!read_size_or_zero(from, "expert_count", UINT32_MAX, &experts) ||
+        !pt_gguf_get_u32(from->file, "prism.hadamard.version", PT_OPTIONAL, &rotation,
+                         from->error) ||
         !pt_gguf_get_bool(from->file, key_of(from, "attention.causal").text, PT_OPTIONAL, &causal,
                           from->error))
         return false;
     if (experts)
         return PT_REFUSE(from->error, PT_CAUSE_UNSUPPORTED, "%s is a mixture of %u experts",
                          pt_gguf_path(from->file), experts);
+    if (rotation)
+        return refuse(from, "weights that were rotated beforehand");
     return causal || refuse(from, "attention that looks ahead");
 }
 

@@ -24,6 +24,8 @@ static const struct {
     [PT_TENSOR_DELTA_GATE] = {"attn_gate", "linear_attn.in_proj_z"},
     [PT_TENSOR_DELTA_STRENGTH] = {"ssm_beta", "linear_attn.in_proj_b"},
     [PT_TENSOR_DELTA_STEP] = {"ssm_alpha", "linear_attn.in_proj_a"},
+    [PT_TENSOR_DELTA_INPUT_GATE] = {"attn_qkv_gate", ""},
+    [PT_TENSOR_DELTA_STRENGTH_STEP] = {"ssm_beta_alpha", ""},
     [PT_TENSOR_DELTA_OUTPUT] = {"ssm_out", "linear_attn.out_proj"},
     [PT_TENSOR_GATE] = {"ffn_gate", "mlp.gate_proj"},
     [PT_TENSOR_UP] = {"ffn_up", "mlp.up_proj"},
@@ -183,10 +185,14 @@ static void add_delta(tensor_list *list) {
     const pt_model_plan *model = list->model;
     size_t heads = model->delta.value_heads;
     size_t values = heads * model->delta.head_size;
-    add_rows(list, ALWAYS, PT_TENSOR_DELTA_INPUT, model->width, pt_delta_channels(model));
-    add_rows(list, ALWAYS, PT_TENSOR_DELTA_GATE, model->width, values);
-    add_rows(list, ALWAYS, PT_TENSOR_DELTA_STRENGTH, model->width, heads);
-    add_rows(list, ALWAYS, PT_TENSOR_DELTA_STEP, model->width, heads);
+    add_rows(list, USUALLY, PT_TENSOR_DELTA_INPUT, model->width, pt_delta_channels(model));
+    add_rows(list, USUALLY, PT_TENSOR_DELTA_GATE, model->width, values);
+    add_rows(list, USUALLY, PT_TENSOR_DELTA_STRENGTH, model->width, heads);
+    add_rows(list, USUALLY, PT_TENSOR_DELTA_STEP, model->width, heads);
+    // Newer files have those four as two.
+    add_rows(list, RARELY, PT_TENSOR_DELTA_INPUT_GATE, model->width,
+             pt_delta_channels(model) + values);
+    add_rows(list, RARELY, PT_TENSOR_DELTA_STRENGTH_STEP, model->width, 2 * heads);
     add_rows(list, ALWAYS, PT_TENSOR_DELTA_TAPS, model->taps, pt_delta_channels(model));
     add_vector(list, ALWAYS, PT_TENSOR_DELTA_STEP_BIAS, heads);
     add_vector(list, ALWAYS, PT_TENSOR_DELTA_RATES, heads);

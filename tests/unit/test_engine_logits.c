@@ -209,9 +209,28 @@ static void unwanted_tokens_change_nothing_for_the_others(void **state) {
     for_each_config(path.text, check_unwanted);
 }
 
+// Only a slow pass is cancelled in its middle, so this one is run to its end and then taken back.
+static void a_cancelled_pass_keeps_the_recurrent_state_before_it(void **state) {
+    enum { END = 2 * SHORT_TEXT };
+    rig on;
+    open_rig(&on, write_tiny(state, "qwen35", tiny_shape(&pt_plan_qwen35), "Q8_0").text,
+             tiny_config(PT_TIER_PORTABLE, PT_KV_F16, 64));
+    read_text(&on, 0, END, END, expected);
+    read_text(&on, 0, SHORT_TEXT, 0, found);
+    pt_pass *pass = &on.session->pass;
+    pt_state_begin_pass(&pass->state, END, true);
+    pt_pass_plan_batch(pass, tiny_text(END, END + SHORT_TEXT), SHORT_TEXT, 0, 0);
+    assert_true(pt_pass_run(pass, on.session->prefill_pool, &(pt_progress_part){0}, NULL));
+    pt_state_undo_pass(&pass->state, SHORT_TEXT);
+    read_text(&on, SHORT_TEXT, END, SHORT_TEXT, found);
+    assert_rows(&on, SHORT_TEXT, END, 0);
+    close_rig(&on);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(threads_change_no_bit),
+        SCRATCH_TEST(a_cancelled_pass_keeps_the_recurrent_state_before_it),
         SCRATCH_TEST(short_batches_equal_single_tokens_and_prefill_is_close),
         SCRATCH_TEST(short_batches_equal_single_tokens_across_blocks_and_parts),
         SCRATCH_TEST(unwanted_tokens_change_nothing_for_the_others),

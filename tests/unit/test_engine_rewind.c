@@ -201,6 +201,9 @@ static void check_checkpoints(const rig *on) {
     assert_succeeded(pt_engine_save_state(on->engine, stream, NULL, &error), &error);
     assert_int_equal(fclose(stream), 0);
     size_t saved = pt_engine_text(on->engine).count;
+    assert_in_range(pt_engine_state_bytes(on->engine, &on->config), size, 2 * size);
+    assert_int_equal(pt_engine_reusable(on->engine, (pt_tokens){text.tokens, text.count}),
+                     text.count - PT_LONG_BATCH);
 
     // It can go back no further than the checkpoint, so it keeps its own text.
     assert_true(restore(on, data, size, text.count));

@@ -102,6 +102,15 @@ static bool write_snapshot(const pt_pass *pass, const header *start, pt_snapshot
     return fwrite(&head, sizeof head, 1, file) == 1 && fwrite(snapshot.data, 1, size, file) == size;
 }
 
+uint64_t pt_checkpoint_bytes(const pt_session *session) {
+    const pt_state *state = &session->pass.state;
+    size_t tokens = session->text.count;
+    uint64_t bytes = sizeof(header) + pt_divide_up(tokens, PT_KV_BLOCK) * slice_bytes(state);
+    for (size_t i = 0; i < state->snapshot_count; i++)
+        bytes += sizeof(snapshot_head) + pt_snapshot_bytes(state, state->snapshots[i].position);
+    return bytes + sizeof(snapshot_head) + pt_snapshot_bytes(state, tokens);
+}
+
 bool pt_checkpoint_save(pt_session *session, uint64_t model_key, FILE *stream,
                         const pt_progress *progress, pt_error *error) {
     pt_state *state = &session->pass.state;

@@ -89,6 +89,9 @@ static bool choose(writer *job, pt_token *token, pt_error *error) {
         return false;
     for (size_t i = 0; i < job->banned.count; i++)
         logits[job->banned.items[i]] = -INFINITY;
+    const pt_model *model = job->session->pass.model;
+    for (size_t i = 0; i < model->suppressed_count; i++)
+        logits[model->suppressed[i]] = -INFINITY;
     pt_tokens text = text_of(job);
     *token = pt_sampler_choose(job->sampler, logits, text.items, text.count);
     return !job->constraint || pt_tokenizer_is_end(job->tokenizer, *token) ||

@@ -25,6 +25,7 @@ void pt_model_free(pt_model *model) {
         free(pt_model_linear(model, index)->bias);
     free_vectors(model->vectors);
     free(model->layers);
+    free(model->suppressed);
     *model = (pt_model){0};
 }
 
@@ -43,6 +44,8 @@ pt_linear *pt_model_linear_for(pt_model *model, const pt_tensor_plan *planned) {
         [PT_TENSOR_DELTA_GATE] = PT_DELTA_GATE,
         [PT_TENSOR_DELTA_STRENGTH] = PT_DELTA_STRENGTH,
         [PT_TENSOR_DELTA_STEP] = PT_DELTA_STEP,
+        [PT_TENSOR_DELTA_INPUT_GATE] = PT_RECURRENT_INPUT,
+        [PT_TENSOR_DELTA_STRENGTH_STEP] = PT_DELTA_STRENGTH,
         [PT_TENSOR_DELTA_OUTPUT] = PT_MIXER_OUTPUT,
         [PT_TENSOR_GATE] = PT_GATE,
         [PT_TENSOR_UP] = PT_UP,
@@ -83,7 +86,11 @@ void pt_model_place_matrix(pt_model *model, const pt_tensor_plan *planned,
         take_rows(linear, &rest, planned->rows - 2 * keys);
         take_rows(linear + 1, &rest, keys);
         take_rows(linear + 2, &rest, keys);
-    } else if (planned->role == PT_TENSOR_GATE_UP) {
+    } else if (planned->role == PT_TENSOR_DELTA_INPUT_GATE) {
+        take_rows(linear, &rest, pt_delta_channels(&model->plan));
+        take_rows(linear + 1, &rest, planned->rows - linear->matrix.rows);
+    } else if (planned->role == PT_TENSOR_GATE_UP ||
+               planned->role == PT_TENSOR_DELTA_STRENGTH_STEP) {
         take_rows(linear, &rest, planned->rows / 2);
         take_rows(linear + 1, &rest, planned->rows / 2);
     } else if (planned->role == PT_TENSOR_LAYER_PROJECTIONS) {

@@ -49,6 +49,8 @@ typedef struct pt_model {
     pt_layer *layers;
     float *vectors[PT_TENSOR_ROLES]; // Those outside the layers.
     pt_linear output;
+    int32_t *suppressed; // Tokens that no reply may have, such as the marks around an image.
+    size_t suppressed_count;
     float ones[PT_MAX_HEAD_SIZE]; // The weights of a norm that has none.
 } pt_model;
 

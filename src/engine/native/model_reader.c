@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+enum { GATED_AT_ONCE = 16 }; // The gate kernel takes multiples of this.
+
 typedef struct reader {
     const pt_gguf *file;
     pt_model *model;
@@ -16,12 +18,12 @@ static bool check_recurrence(const reader *from) {
     uint32_t size = plan->delta.head_size;
     bool fits = plan->family->recurrence == PT_MIX_DELTA
                     ? (size == 64 || size == 128 || size == 256) &&
-                          plan->delta.value_heads % plan->delta.key_heads == 0
+                          plan->delta.value_heads % plan->delta.key_heads == 0 &&
+                          plan->head_size % GATED_AT_ONCE == 0
                     : plan->width % PT_CHUNK_ROWS == 0;
     return !plan->family->recurrence || (fits && plan->taps >= 2 && plan->taps <= PT_MAX_TAPS) ||
            PT_REFUSE(from->error, PT_CAUSE_UNSUPPORTED,
-                     "%s has recurrent layers of a size that no kernel takes",
-                     pt_gguf_path(from->file));
+                     "%s has layers of a size that no kernel takes", pt_gguf_path(from->file));
 }
 
 static int compare_names(const void *one, const void *other) {
@@ -113,10 +115,37 @@ static bool read_tensor(const reader *from, const pt_tensor_plan *planned) {
     if (planned->role != PT_TENSOR_LAYER_EMBEDDINGS)
         return true;
     model->layer_embeddings = tensor;
-    return model->plan.layer_input % pt_max(pt_type_block_values(tensor->type), 16) == 0 ||
+    return model->plan.layer_input % pt_max(pt_type_block_values(tensor->type), GATED_AT_ONCE) ==
+               0 ||
            PT_REFUSE(from->error, PT_CAUSE_UNSUPPORTED,
                      "%s: a layer's embedding of %u values is not whole blocks",
                      pt_gguf_path(from->file), model->plan.layer_input);
+}
+
+// Each of these may come alone or joined to another, so none is required by name.
+static bool check_delta_inputs(const reader *from) {
+    for (uint32_t index = 0; index < from->model->plan.layers; index++) {
+        const pt_layer *layer = &from->model->layers[index];
+        for (size_t role = 0; layer->plan.mixer == PT_MIX_DELTA && role < PT_MIXER_INPUTS; role++)
+            if (layer->linears[role].matrix.rows == 0)
+                return PT_FAIL(from->error, "%s lacks an input matrix of DeltaNet layer %u",
+                               pt_gguf_path(from->file), index);
+    }
+    return true;
+}
+
+static bool read_suppressed(const reader *from) {
+    pt_model *model = from->model;
+    const char *key = "tokenizer.ggml.suppress_tokens";
+    if (!pt_gguf_get_i32s(from->file, key, PT_OPTIONAL, &model->suppressed,
+                          &model->suppressed_count, from->error))
+        return false;
+    for (size_t i = 0; i < model->suppressed_count; i++)
+        if ((uint32_t)model->suppressed[i] >= model->plan.vocabulary)
+            return PT_FAIL(from->error, "%s: %s has %d, outside the vocabulary of %u",
+                           pt_gguf_path(from->file), key, model->suppressed[i],
+                           model->plan.vocabulary);
+    return true;
 }
 
 static bool read_ropes(const reader *from) {
@@ -140,5 +169,5 @@ bool pt_model_read(pt_model *model, const pt_gguf *file, pt_error *error) {
     for (size_t i = 0; read && i < from.count; i++)
         read = read_tensor(&from, &from.planned[i]);
     free(from.planned);
-    return read && read_ropes(&from);
+    return read && check_delta_inputs(&from) && read_suppressed(&from) && read_ropes(&from);
 }

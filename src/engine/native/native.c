@@ -134,9 +134,17 @@ static bool restore_state(pt_engine *engine, pt_span state, size_t wanted, pt_er
                                  state, wanted, error);
 }
 
-static const pt_engine_calls calls = {close_engine, configure, footprint,  load,
-                                      relieve,      tokenize,  generate,   score,
-                                      measure,      text_of,   save_state, restore_state};
+static size_t reach(const pt_engine *engine, size_t position) {
+    return pt_state_reach(&((const native_engine *)engine)->session->pass.state, position);
+}
+
+static uint64_t state_bytes(const pt_engine *engine) {
+    return pt_checkpoint_bytes(((const native_engine *)engine)->session);
+}
+
+static const pt_engine_calls calls = {close_engine, configure,     footprint, load,       relieve,
+                                      tokenize,     generate,      score,     measure,    text_of,
+                                      save_state,   restore_state, reach,     state_bytes};
 
 static pt_engine_info describe(const pt_model *model, const pt_gguf *file) {
     pt_engine_info info = {

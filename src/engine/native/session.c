@@ -72,7 +72,8 @@ static bool read_batch(pt_session *session, const pt_reading *reading, pt_tokens
     pt_pass *pass = &session->pass;
     pt_pool *pool = batch.count > PT_SHORT_BATCH ? session->prefill_pool : session->decode_pool;
     size_t position = session->text.count;
-    pt_state_begin_pass(&pass->state, position + batch.count);
+    bool undoable = progress->whole && position && batch.count > PT_SHORT_BATCH;
+    pt_state_begin_pass(&pass->state, position + batch.count, undoable);
     pt_pass_plan_batch(pass, batch, position, wanted, reading->drafted);
     pt_progress_part afterwards = *progress;
     afterwards.from = afterwards.to;
@@ -81,8 +82,11 @@ static bool read_batch(pt_session *session, const pt_reading *reading, pt_tokens
         rows.count = pt_min(PT_LOGIT_ROWS, batch.count - rows.first);
         if (rows.count)
             pt_pass_plan_logits(pass, rows);
-        if (!pt_pass_run(pass, pool, progress, error))
+        if (!pt_pass_run(pass, pool, progress, error)) {
+            if (undoable)
+                pt_state_undo_pass(&pass->state, position);
             return false;
+        }
         for (size_t row = 0; row < rows.count && reading->on_logits; row++)
             reading->on_logits(reading->context, position + rows.first + row,
                                pt_row(pass->work.logits, row));

@@ -36,8 +36,7 @@ typedef struct pt_reading {
     size_t drafted; // The last tokens of one short batch, which join the text only when confirmed.
 } pt_reading;
 
-// Adds tokens to the text. A cancelled reading keeps the batches that it finished, if the state can
-// go back to there.
+// Adds tokens to the text. A cancelled reading keeps the long batches that it finished.
 bool pt_session_read(pt_session *session, const pt_reading *reading, const pt_progress *progress,
                      pt_error *error);
 

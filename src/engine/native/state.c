@@ -49,6 +49,7 @@ static void divide(pt_state *state, pt_arena *from, const pt_config *config) {
             state->layers[index] = own;
     }
     state->recurrent = pt_take(from, state->recurrent_bytes, 1);
+    state->before_pass = pt_take(from, state->recurrent_bytes, 1);
     size_t largest =
         state->recurrent_bytes + blocks_over(model->plan.window.size) * state->ring_block_bytes;
     for (size_t i = 0; i < PT_SNAPSHOTS; i++)
@@ -141,11 +142,18 @@ void pt_snapshot_clean(const pt_state *state, const pt_kernels *kernels, pt_snap
     visit_rings(state, snapshot, clean, &job);
 }
 
-void pt_state_begin_pass(pt_state *state, size_t end) {
+void pt_state_begin_pass(pt_state *state, size_t end, bool undoable) {
+    if (undoable)
+        memcpy(state->before_pass, state->recurrent, state->recurrent_bytes);
     state->position = SIZE_MAX;
     size_t span = state->ring_blocks * PT_KV_BLOCK;
     if (span && end > span)
         state->oldest = pt_max(state->oldest, end - span);
+}
+
+void pt_state_undo_pass(pt_state *state, size_t first) {
+    memcpy(state->recurrent, state->before_pass, state->recurrent_bytes);
+    state->position = first;
 }
 
 // The pass itself has copied the recurrent floats, as it went by each snapshot's position.

@@ -26,6 +26,7 @@ typedef struct pt_state {
     const pt_model *model;
     pt_layer_state *layers;
     float *recurrent;
+    float *before_pass; // A copy of them, while a pass may be cancelled.
     size_t recurrent_bytes;
     size_t ring_blocks;      // Zero unless the windows are rings.
     size_t ring_block_bytes; // Of one block of every ring.
@@ -58,8 +59,10 @@ static inline size_t pt_window_start(const pt_model *model, size_t position) {
     return position + 1 - pt_min(model->plan.window.size, position + 1);
 }
 
-// Around a pass that writes the positions up to `end`, of which those before `certain` will stay.
-void pt_state_begin_pass(pt_state *state, size_t end);
+// Around a pass that writes the positions from `first` up to `end`, of which those before `certain`
+// will stay. One that is `undoable` first copies what it would spoil.
+void pt_state_begin_pass(pt_state *state, size_t end, bool undoable);
+void pt_state_undo_pass(pt_state *state, size_t first);
 void pt_state_end_pass(pt_state *state, size_t first, size_t certain);
 
 // The last position, up to `wanted`, that it can go back to; and going there.
