@@ -152,7 +152,6 @@ def variants(state):
 def test_the_catalog(palmtune):
     state = report(palmtune)
     for model in state["catalog"]:
-        assert not model["needs_llama_cpp"]
         # More than half of Gemma 4's file is embeddings that stay on disk.
         resident = 0.3 if model["architecture"] == "gemma4" else 0.8
         assert model["licence"]

@@ -50,8 +50,6 @@ static void print_variant(const json_t *model, const json_t *variant) {
              megabytes(variant, "size"));
     printf("    %-7s %9s  %s", text(variant, "quantization"), size,
            pt_json_member(fit, "verdict") ? text(fit, "verdict") : "Fit unknown");
-    if (!pt_json_member(fit, "context"))
-        printf(" (weights only)");
     double rate = pt_json_number_at(variant, "predicted_tokens_per_second");
     if (rate > 0)
         printf(", ~%.*f tokens/s", rate < 10, rate);
@@ -66,8 +64,8 @@ static void print_catalog(const json_t *report) {
     json_t *trade_offs = json_object();
     puts("\nCatalog: 'palmtune pull NAME' gets the first quantization, and NAME:QUANT another");
     for (size_t i = 0; (model = item(report, "catalog", i)); i++) {
-        printf("  %s: %s (%s)%s\n", text(model, "name"), text(model, "title"),
-               text(model, "licence"), is(model, "needs_llama_cpp") ? ", needs llama.cpp" : "");
+        printf("  %s: %s (%s)\n", text(model, "name"), text(model, "title"),
+               text(model, "licence"));
         for (size_t k = 0; (variant = item(model, "variants", k)); k++) {
             print_variant(model, variant);
             json_object_set(trade_offs, text(variant, "quantization"),

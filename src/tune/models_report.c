@@ -23,7 +23,7 @@ typedef struct here {
 typedef struct estimate {
     uint64_t size;
     uint64_t download_size;
-    pt_fit fit; // With a context of 0, it counts only the weights.
+    pt_fit fit;
     double rate;
 } estimate;
 
@@ -46,13 +46,6 @@ static bool estimate_native(const here *on, const pt_model_plan *shape,
 
 static bool make_estimate(const here *on, const pt_catalog_model *model, const pt_model_plan *shape,
                           const pt_catalog_variant *variant, estimate *found, pt_error *error) {
-    if (!shape) {
-        pt_footprint weights = {.weights = variant->size};
-        pt_fit fit = {.footprint = weights, .verdict = pt_fit_judge(weights, on->device.memory)};
-        *found = (estimate){variant->size, variant->size, fit,
-                            pt_forecast_rate(&on->forecast, variant->size)};
-        return true;
-    }
     const pt_type_mix *published = pt_type_mix_find(pt_span_of("BF16"), error);
     return estimate_native(on, shape, variant, found, error) &&
            (model->file_stem || pt_type_mix_bytes(published, shape, &found->download_size, error));
@@ -73,46 +66,44 @@ static json_t *describe_variant(const here *on, const pt_catalog_model *model,
     char name[NAME_MAX];
     snprintf(name, sizeof name, "%s:%s", model->name, variant->quantization);
     const pt_fit *fit = &found->fit;
-    return json_pack("{ss ss sb ss sb sI sb sI s{ss? sI so sb} so}", "name", name, "quantization",
+    return json_pack("{ss ss sb ss sb sI sb sI s{ss? sI sI sb} so}", "name", name, "quantization",
                      variant->quantization, "default", variant == model->variants, "trade_off",
                      pt_catalog_trade_off(variant), "installed", is_installed(on, name), "size",
                      (json_int_t)found->size, "size_is_approximate", variant->size == 0,
                      "download_size", (json_int_t)found->download_size, "fit", "verdict",
                      on->device.memory.total_bytes ? pt_fit_verdict_name(fit->verdict) : NULL,
                      "total_bytes", (json_int_t)pt_footprint_total(fit->footprint), "context",
-                     pt_json_count(fit->context, fit->context), "closing_apps_helps",
-                     fit->closing_apps_helps, "predicted_tokens_per_second",
-                     pt_json_real(round(found->rate * 10) / 10));
+                     (json_int_t)fit->context, "closing_apps_helps", fit->closing_apps_helps,
+                     "predicted_tokens_per_second", pt_json_real(round(found->rate * 10) / 10));
 }
 
 static json_t *describe_model(const here *on, const pt_catalog_model *model, pt_error *error) {
-    const pt_stand_in_shape *native = pt_stand_in_find(pt_span_of(model->name), &(pt_error){0});
+    const pt_stand_in_shape *shape = pt_stand_in_find(pt_span_of(model->name), error);
+    if (!shape)
+        return NULL;
     json_t *variants = json_array();
     for (size_t i = 0; i < PT_MAX_VARIANTS && model->variants[i].quantization; i++) {
         estimate found;
-        if (!make_estimate(on, model, native ? &native->model : NULL, &model->variants[i], &found,
-                           error)) {
+        if (!make_estimate(on, model, &shape->model, &model->variants[i], &found, error)) {
             json_decref(variants);
             return NULL;
         }
         json_array_append_new(variants, describe_variant(on, model, &model->variants[i], &found));
     }
-    return json_pack("{ss ss ss ss ss sb sb so}", "name", model->name, "title", model->title,
+    return json_pack("{ss ss ss ss ss sb so}", "name", model->name, "title", model->title,
                      "architecture", model->architecture, "licence", model->licence, "repository",
-                     model->repository, "converted", !model->file_stem, "needs_llama_cpp", !native,
-                     "variants", variants);
+                     model->repository, "converted", !model->file_stem, "variants", variants);
 }
 
 // The largest that Fits, is a short download and writes faster than one reads; else the smallest
-// that Fits. Each model counts with its default variant, if the native engine runs it.
+// that Fits. Each model counts with its default variant.
 static json_t *recommend(const json_t *catalog) {
     const json_t *best = NULL;
     double best_merit = -INFINITY;
     for (size_t i = 0; i < json_array_size(catalog); i++) {
         const json_t *model = json_array_get(catalog, i);
         const json_t *variant = json_array_get(json_object_get(model, "variants"), 0);
-        if (json_is_true(json_object_get(model, "needs_llama_cpp")) ||
-            !pt_span_is(pt_json_span_at(json_object_get(variant, "fit"), "verdict"),
+        if (!pt_span_is(pt_json_span_at(json_object_get(variant, "fit"), "verdict"),
                         pt_fit_verdict_name(PT_FITS)))
             continue;
         double size = pt_json_number_at(variant, "size");

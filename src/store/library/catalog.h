@@ -13,7 +13,7 @@ typedef struct pt_catalog_variant {
 } pt_catalog_variant;
 
 typedef struct pt_catalog_model {
-    const char *name; // Also that of its stand-in shape, if the native engine has its family.
+    const char *name; // Also that of its stand-in shape.
     const char *title;
     const char *architecture;
     const char *licence;

@@ -81,7 +81,6 @@ export type CatalogEntry = {
   title: string;
   licence: string;
   repository: string;
-  needs_llama_cpp: boolean;
   variants: Variant[];
 };
 export type Variant = {

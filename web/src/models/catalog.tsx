@@ -51,7 +51,6 @@ const EntrySheet = ({ entry, onClose }: Closable & { entry: CatalogEntry }) => (
       <br />
       Licence: {entry.licence}
     </p>
-    {entry.needs_llama_cpp && <Notice>This model runs only with a build of llama.cpp.</Notice>}
     {entry.variants.map((variant) => (
       <VariantCard key={variant.name} variant={variant} onClose={onClose} />
     ))}
@@ -78,24 +77,18 @@ function EntryRow({ entry: { title, variants }, recommended, onClick }: EntryRow
 export function Catalog({ catalog, recommended, predicted_from }: Models) {
   const [open, setOpen] = useState<string>();
   const opened = catalog.find(({ name }) => name === open);
-  const rowsOf = (needsLlamaCpp: boolean) =>
-    catalog
-      .filter((entry) => entry.needs_llama_cpp === needsLlamaCpp)
-      .map((entry) => (
-        <EntryRow
-          key={entry.name}
-          entry={entry}
-          recommended={recommended}
-          onClick={() => setOpen(entry.name)}
-        />
-      ));
-  const others = rowsOf(true);
   return (
     <>
       <Group title="Catalog" note={predicted_from && notes[predicted_from]}>
-        {rowsOf(false)}
+        {catalog.map((entry) => (
+          <EntryRow
+            key={entry.name}
+            entry={entry}
+            recommended={recommended}
+            onClick={() => setOpen(entry.name)}
+          />
+        ))}
       </Group>
-      {others.length > 0 && <Group title="With a build of llama.cpp">{others}</Group>}
       {opened && <EntrySheet entry={opened} onClose={() => setOpen(undefined)} />}
     </>
   );
