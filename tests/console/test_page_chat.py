@@ -56,7 +56,10 @@ def test_markdown_is_drawn_and_markup_stays_text(
     ]
     links = reply.get_by_role("link").evaluate_all("links => links.map(({ href }) => href)")
     assert all(link.startswith(hub.url) for link in links) and f"{hub.url}/cat.png" in links
+    # As in a WebView that refuses the newer way to copy.
+    user.page.evaluate("() => { navigator.clipboard.writeText = () => Promise.reject(Error()) }")
     user.tap("Copy the code")
+    expect(reply.get_by_role("button", name="Copied")).to_be_visible()
     assert user.page.evaluate("navigator.clipboard.readText()") == "if (a < b && *c) {}"
     user.sees("<i>Go</i> #")
     user.audit()

@@ -64,15 +64,22 @@ export function DeleteButton({ what, onDelete }: { what: string; onDelete: () =>
   );
 }
 
-async function copy(text: string) {
-  if (isSecureContext) return navigator.clipboard.writeText(text);
-  // Over the local network the page is plain HTTP, which has only the older way.
+function copyTheOlderWay(text: string) {
   const fill = (event: ClipboardEvent) => {
     event.clipboardData?.setData('text/plain', text);
     event.preventDefault();
   };
   document.addEventListener('copy', fill, { once: true });
   document.execCommand('copy');
+}
+
+/** Plain HTTP over the local network has no `clipboard`, and many a WebView refuses it. */
+async function copy(text: string) {
+  try {
+    await navigator.clipboard.writeText(text);
+  } catch {
+    copyTheOlderWay(text);
+  }
 }
 
 export function CopyButton({ text, what }: { text: string; what: string }) {
