@@ -224,6 +224,7 @@ def test_a_run_inside_the_app(desk, phone, app):
     arguments = [*quick(desk), "--apk", apk, "-n", 4]
     run = desk.palmtune(*arguments, env={"http_proxy": "http://127.0.0.1:9"}, check=True)
     assert pushed(run) == {apk.name, TINY.path.name}
+    assert "pm grant dev.palmtune android.permission.POST_NOTIFICATIONS" in phone.calls  # Refused.
     result = written(desk)
     assert counted(result) == dict.fromkeys(TIERS, 2)
     assert (result["foreground"], result["program"].endswith("in the app")) == (True, True)

@@ -28,6 +28,14 @@ static bool find_package(pt_adb *adb, pt_path *apk, const pt_progress *progress,
     return true;
 }
 
+// Or the app's question would take the focus from the run. Android 12 and older have no such
+// permission, and some makers let adb grant none, so a refusal is no failure.
+static bool allow_notifications(pt_adb *adb, const pt_progress *progress, pt_error *error) {
+    return pt_adb_ask_briefly(
+        adb, PT_WORDS("pm", "grant", PACKAGE, "android.permission.POST_NOTIFICATIONS"), progress,
+        &(pt_adb_answer){0}, error);
+}
+
 bool pt_phone_app_install(pt_adb *adb, const char *apk, const pt_notes *notes,
                           const pt_progress *progress, pt_error *error) {
     static const char copy[] = PT_PHONE_FOLDER "/palmtune.apk";
@@ -37,7 +45,8 @@ bool pt_phone_app_install(pt_adb *adb, const char *apk, const pt_notes *notes,
         (installed.text[0] && !pt_phone_compare(adb, apk, installed.text, progress, &same, error)))
         return false;
     return same || (pt_phone_push(adb, apk, copy, notes, progress, error) &&
-                    pt_adb_do(adb, PT_WORDS("pm", "install", "-r", copy), progress, error));
+                    pt_adb_do(adb, PT_WORDS("pm", "install", "-r", copy), progress, error) &&
+                    (installed.text[0] || allow_notifications(adb, progress, error)));
 }
 
 typedef struct app_link {
@@ -64,7 +73,8 @@ static bool read_link(pt_adb *adb, app_link *link, const pt_progress *progress, 
 
 static bool fail_unfocused(pt_error *error) {
     return PT_FAIL(error,
-                   "the app is not in front: unlock the phone, and leave the app on its screen");
+                   "the app is not in front: unlock the phone, answer any question that it shows, "
+                   "and leave the app on its screen");
 }
 
 static bool bring_to_front(pt_adb *adb, app_link *link, const pt_progress *progress,
