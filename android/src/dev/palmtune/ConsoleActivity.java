@@ -76,9 +76,10 @@ public final class ConsoleActivity extends Activity implements Shell.Screen {
 
     @Override
     public boolean onKeyDown(int key, KeyEvent event) {
-        if (key != KeyEvent.KEYCODE_BACK || page == null || !page.view.canGoBack())
+        if (key != KeyEvent.KEYCODE_BACK || page == null)
             return super.onKeyDown(key, event);
-        page.view.goBack();
+        if (event.getRepeatCount() == 0)
+            page.goBack();
         return true;
     }
 

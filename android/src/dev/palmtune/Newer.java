@@ -2,6 +2,7 @@ package dev.palmtune;
 
 import android.Manifest;
 import android.app.Activity;
+import android.content.pm.PackageManager;
 import android.os.Build;
 import android.os.PowerManager;
 
@@ -19,9 +20,11 @@ final class Newer {
             : null;
     }
 
-    /** Android shows nothing once the user has allowed them, or has refused twice. */
+    /** Not when they are allowed, since asking takes the focus even where it shows nothing. */
     static void askForNotifications(Activity activity) {
-        if (Build.VERSION.SDK_INT >= 33)
-            activity.requestPermissions(new String[] {Manifest.permission.POST_NOTIFICATIONS}, 0);
+        String permission = Manifest.permission.POST_NOTIFICATIONS;
+        if (Build.VERSION.SDK_INT >= 33
+            && activity.checkSelfPermission(permission) != PackageManager.PERMISSION_GRANTED)
+            activity.requestPermissions(new String[] {permission}, 0);
     }
 }

@@ -17,6 +17,9 @@ import java.util.Map;
 
 /** The console, in a WebView that can go nowhere else. */
 final class Page extends WebViewClient {
+    private static final String CLOSE_SHEET =
+        "[...document.querySelectorAll('dialog[open]')].slice(-1).map(d => d.close()).length";
+
     final WebView view;
     final Shell.Address address;
     private final Activity activity;
@@ -43,6 +46,18 @@ final class Page extends WebViewClient {
         });
         view.addJavascriptInterface(new Bridge(), "palmtuneApp");
         view.loadUrl(address.link());
+    }
+
+    /** A browser closes an open sheet at Back, but a WebView leaves that to the app. */
+    void goBack() {
+        view.evaluateJavascript(CLOSE_SHEET, closed -> {
+            if ("1".equals(closed))
+                return;
+            if (view.canGoBack())
+                view.goBack();
+            else
+                activity.moveTaskToBack(true);
+        });
     }
 
     /** All that the page can ask of the app. */

@@ -3,16 +3,19 @@ package dev.palmtune;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertFalse;
+import static org.junit.Assert.assertNotNull;
 import static org.junit.Assert.assertNull;
 import static org.junit.Assert.assertThrows;
 import static org.junit.Assert.assertTrue;
 import static org.robolectric.Shadows.shadowOf;
 
+import android.Manifest;
 import android.app.Activity;
 import android.app.AlertDialog;
 import android.content.Intent;
 import android.database.Cursor;
 import android.net.Uri;
+import android.view.KeyEvent;
 import android.webkit.WebChromeClient.FileChooserParams;
 import android.webkit.WebResourceRequest;
 import android.webkit.WebViewClient;
@@ -32,6 +35,7 @@ import org.robolectric.shadows.ShadowActivity;
 import org.robolectric.shadows.ShadowAlertDialog;
 import org.robolectric.shadows.ShadowLooper;
 import org.robolectric.shadows.ShadowToast;
+import org.robolectric.shadows.ShadowWebView;
 
 /** Where the page may go, and how files reach it and leave it. */
 @RunWith(RobolectricTestRunner.class)
@@ -117,6 +121,35 @@ public final class PageTest {
         assertTrue(
             client.shouldOverrideUrlLoading(null, new Request("https://site.example/", true)));
         assertEquals("https://site.example/", activity.getNextStartedActivity().getDataString());
+    }
+
+    private void pressBack(String sheetsClosed) {
+        assertTrue(phone.activity.get().onKeyDown(
+            KeyEvent.KEYCODE_BACK, new KeyEvent(KeyEvent.ACTION_DOWN, KeyEvent.KEYCODE_BACK)));
+        shadowOf(phone.page()).getLastEvaluatedJavascriptCallback().onReceiveValue(sheetsClosed);
+    }
+
+    @Test
+    public void backClosesASheetThenGoesBackThenLeaves() {
+        ShadowWebView view = shadowOf(phone.page());
+        view.pushEntryToHistory("#chat");
+        view.pushEntryToHistory("#lab");
+        pressBack("1");
+        assertEquals(0, view.getGoBackInvocations());
+        pressBack("0");
+        assertEquals(1, view.getGoBackInvocations());
+        assertFalse(activity.isTaskMovedToBack());
+        pressBack("0");
+        assertTrue(activity.isTaskMovedToBack());
+    }
+
+    @Test
+    public void notificationsAreAskedForUntilAllowed() {
+        assertNotNull(activity.getLastRequestedPermission());
+        shadowOf(phone.shell).grantPermissions(Manifest.permission.POST_NOTIFICATIONS);
+        phone.activity.recreate();
+        Newer.askForNotifications(phone.activity.get());
+        assertNull(shadowOf(phone.activity.get()).getLastRequestedPermission());
     }
 
     @Test
