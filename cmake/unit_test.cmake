@@ -14,5 +14,8 @@ function(add_unit_test name)
     string(REGEX REPLACE ",.*" "" core_name ${core})
     add_test(NAME ${name}.${core_name} COMMAND ${name})
     set_tests_properties(${name}.${core_name} PROPERTIES ENVIRONMENT QEMU_CPU=${core})
+    if(name STREQUAL "test_search_accuracy") # Emulated, its simulation takes a minute.
+      set_tests_properties(${name}.${core_name} PROPERTIES LABELS full)
+    endif()
   endforeach()
 endfunction()

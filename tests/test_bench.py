@@ -149,7 +149,7 @@ def test_pressure_is_bounded_and_is_not_counted_as_the_models(palmtune, model):
 def test_each_bench_is_kept_for_the_lab(palmtune, model, fake_peer, tmp_path):
     (row,) = bench(palmtune, model, "-p 0 -n 2 -r 2", "--against", fake_peer)
     palmtune("lab", "export", tmp_path / "results", check=True)
-    (file,) = (tmp_path / "results").iterdir()
+    (file,) = (tmp_path / "results").glob("*.json")
     ours, peer = json.loads(file.read_text())["arms"]
     samples = {test["name"]: test["samples"] for test in ours["tests"]}
     assert samples["tg2"] == row["samples_ts"]
